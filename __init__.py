@@ -1,0 +1,9 @@
+"""Ringfence: fraud-ring detection on Neo4j, Ray and gRPC."""
+
+import os
+
+__version__ = "0.1.0"
+
+# These libraries report usage unless told otherwise before they are imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["RAY_USAGE_STATS_ENABLED"] = "0"

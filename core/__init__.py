@@ -1,0 +1,1 @@
+"""Events, money, ids, settings, errors and the scorer protocol."""

@@ -1,0 +1,47 @@
+"""Time is whole microseconds since 1970, in UTC."""
+
+import re
+import time
+from datetime import UTC, datetime, timedelta
+
+from .errors import InvalidInput
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_micros(moment: datetime) -> int:
+    """A time with no zone is taken as UTC."""
+    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+
+
+def to_datetime(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def to_iso(micros: int) -> str:
+    return to_datetime(micros).isoformat().replace("+00:00", "Z")
+
+
+def parse_duration(field: str, text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower())
+    if not match:
+        raise InvalidInput(field, f"{text!r} is not a duration such as 90m, 12h or 7d")
+    return round(float(match[1]) * _UNITS[match[2]])
+
+
+def describe_duration(micros: float) -> str:
+    for unit, name in ((DAY, "days"), (HOUR, "hours"), (MINUTE, "minutes")):
+        if micros >= 2 * unit:
+            return f"{micros / unit:,.0f} {name}"
+    return f"{micros / SECOND:.0f} seconds"

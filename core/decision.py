@@ -1,0 +1,63 @@
+"""The answer to a payment, as it is stored and as `--json` prints it."""
+
+import msgspec
+
+ACTIONS = ("allow", "step_up", "review", "block")
+BASELINE_VERSION = "baseline"
+
+
+class Components(msgspec.Struct, gc=False):
+    """What each group of signals added to the log-odds. None where it had nothing to say."""
+
+    behavior: float | None = None
+    graph: float | None = None
+    threat: float | None = None
+
+
+class Reason(msgspec.Struct, gc=False):
+    code: str
+    text: str
+    contribution: float
+
+
+class Node(msgspec.Struct, gc=False):
+    id: str
+    label: str
+    key: str
+
+
+class Edge(msgspec.Struct, gc=False):
+    source: str
+    target: str
+    type: str
+    seq: int
+    time: str
+    weight: float
+    transaction_id: str | None = None
+    amount: str | None = None
+    currency: str | None = None
+
+
+class Subgraph(msgspec.Struct):
+    nodes: list[Node]
+    edges: list[Edge]
+    cypher: str
+
+
+class Decision(msgspec.Struct, kw_only=True):
+    id: str
+    score: float
+    probability: float | None = None
+    action: str
+    components: Components
+    bias: float = 0.0
+    reasons: list[Reason]
+    subgraph: Subgraph | None = None
+    payer_risk: float | None = None
+    payee_risk: float | None = None
+    model_version: str
+    degraded: bool = False
+
+
+encode_decision = msgspec.msgpack.Encoder().encode
+decode_decision = msgspec.msgpack.Decoder(Decision).decode

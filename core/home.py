@@ -1,0 +1,70 @@
+"""A home holds all of one deployment's state. Only its owner can read it."""
+
+import os
+import secrets
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
+from .cards import CardHasher
+from .errors import RingfenceError
+
+
+def cache_dir() -> Path:
+    """Downloads and compiled kernels, shared by a user's homes."""
+    return Path(os.environ.get("RINGFENCE_CACHE") or platformdirs.user_cache_dir("ringfence"))
+
+
+def default_home() -> Path:
+    return Path(platformdirs.user_data_dir("ringfence"))
+
+
+def write_private(path: Path, content: bytes, *, replace: bool = True) -> None:
+    """Writes a file of mode 0600, whole or not at all."""
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".", delete=False) as draft:
+        draft.write(content)
+        draft.flush()
+        os.fsync(draft.fileno())
+    try:
+        (os.replace if replace else os.link)(draft.name, path)
+    finally:
+        Path(draft.name).unlink(missing_ok=True)
+
+
+def require_format(what: str, found: object, supported: int) -> None:
+    if found != supported:
+        raise RingfenceError(f"{what} has format version {found}, but this release of Ringfence reads {supported}")
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "journal.sqlite"
+
+    def folder(self, name: str) -> Path:
+        self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder = self.path / name
+        folder.mkdir(mode=0o700, exist_ok=True)
+        return folder
+
+    def secret(self, name: str, make: Callable[[], str] = lambda: secrets.token_hex(24)) -> str:
+        """Made on first use."""
+        path = self.folder("secrets") / name
+        if not path.exists():
+            try:
+                write_private(path, make().encode(), replace=False)
+            except FileExistsError:
+                pass  # another process was first
+        return path.read_text().strip()
+
+    def cards(self) -> CardHasher:
+        key = self.folder("secrets") / "hash-key"
+        if self.journal.exists() and not key.exists():
+            raise RingfenceError(f"{key} is missing. Restore it: under a new key, no card would match its history")
+        return CardHasher(self.secret(key.name).encode())

@@ -1,0 +1,60 @@
+"""Exact amounts: whole minor units of an ISO 4217 currency."""
+
+from decimal import Decimal, InvalidOperation
+
+from iso4217 import Currency
+
+from .errors import InvalidInput
+
+LARGEST_MINOR = 10**15
+_DIGITS_WITHOUT_CURRENCY = 2
+_DIGITS = {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
+_NUMBERS = {currency.code: currency.number for currency in Currency}
+
+
+def parse_currency(text: str | None) -> str | None:
+    if text is None:
+        return None
+    if text.upper() not in _DIGITS:
+        raise InvalidInput("currency", f"{text!r} is not an ISO 4217 code such as EUR")
+    return text.upper()
+
+
+def currency_number(currency: str | None) -> int:
+    return _NUMBERS[currency] if currency else 0
+
+
+def minor_digits(currency: str | None) -> int:
+    return _DIGITS[currency] if currency else _DIGITS_WITHOUT_CURRENCY
+
+
+def parse_decimal(value: object) -> Decimal:
+    # Fifteen digits drop a float's noise (0.1 + 0.2) and nothing that it was meant to hold.
+    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    try:
+        amount = Decimal(text)
+    except InvalidOperation:
+        raise InvalidInput("amount", f"{text!r} is not a number such as 1234.50") from None
+    if not amount.is_finite() or amount < 0:
+        raise InvalidInput("amount", f"must be zero or more, not {text}")
+    if amount >= LARGEST_MINOR:
+        raise InvalidInput("amount", "is absurdly large")
+    return amount
+
+
+def parse_amount(value: object, currency: str | None) -> int:
+    digits = minor_digits(currency)
+    minor = parse_decimal(value).scaleb(digits)
+    if minor != minor.to_integral_value():
+        raise InvalidInput("amount", f"{value} has more than the {digits} decimals of {currency or 'an unnamed currency'}")
+    if minor >= LARGEST_MINOR:
+        raise InvalidInput("amount", "is absurdly large")
+    return int(minor)
+
+
+def to_float(minor: int, currency: str | None) -> float:
+    return minor / 10 ** minor_digits(currency)
+
+
+def to_text(minor: int, currency: str | None) -> str:
+    return f"{Decimal(minor).scaleb(-minor_digits(currency)):f}"

@@ -1,0 +1,89 @@
+"""The flat, growable structures that all live state is made of."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from .jit import kernel
+
+# NumPy arrays and their records, whose fields only a dtype knows.
+Array: TypeAlias = Any
+Record: TypeAlias = Any
+
+NONE = -1
+NEVER = 2**31 - 1
+
+SLOT = np.dtype([("key", "u8"), ("row", "i4")], align=True)
+CHAIN = np.dtype([("previous", "i4"), ("jump", "i4"), ("depth", "i4")], align=True)
+
+
+def grown(array: Array, rows: int, blank: Array | None = None) -> Array:
+    """The array, or a larger copy if it has room for fewer rows."""
+    if rows <= len(array):
+        return array
+    larger = np.zeros((max(rows, len(array) * 3 // 2, 1024), *array.shape[1:]), array.dtype)
+    larger[: len(array)] = array
+    if blank is not None:
+        larger[len(array) :] = blank
+    return larger
+
+
+def grown_map(slots: Array, keys: int) -> Array:
+    """A hash map from non-zero keys to rows, kept at most half full."""
+    if 2 * keys <= len(slots):
+        return slots
+    larger = np.zeros(1 << (2 * max(keys, 512)).bit_length(), SLOT)
+    _rehash(slots, larger)
+    return larger
+
+
+@kernel
+def _probe(slots: Array, key: int) -> int:
+    mask = len(slots) - 1
+    at = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32)) & mask
+    while slots[at].key != 0 and slots[at].key != np.uint64(key):
+        at = (at + 1) & mask
+    return int(at)
+
+
+@kernel
+def _rehash(slots: Array, larger: Array) -> None:
+    for at in range(len(slots)):
+        if slots[at].key != 0:
+            larger[_probe(larger, slots[at].key)] = slots[at]
+
+
+@kernel
+def find(slots: Array, key: int) -> int:
+    slot = slots[_probe(slots, key)]
+    return NONE if slot.key == 0 else slot.row
+
+
+@kernel
+def put(slots: Array, key: int, row: int) -> None:
+    slot = slots[_probe(slots, key)]
+    slot.key = key
+    slot.row = row
+
+
+@kernel
+def push(chains: Array, entry: int, previous: int) -> None:
+    """Puts an entry on top of a list, with a skew-binary jump (Myers 1983) so that `as_of` is logarithmic."""
+    link = chains[entry]
+    link.previous = link.jump = previous
+    link.depth = 1
+    if previous != NONE:
+        top = chains[previous]
+        link.depth = top.depth + 1
+        if top.jump != NONE and chains[top.jump].jump != NONE:
+            middle = chains[top.jump]
+            if top.depth - middle.depth == middle.depth - chains[middle.jump].depth:
+                link.jump = middle.jump
+
+
+@kernel
+def as_of(chains: Array, head: int, bound: int) -> int:
+    """The newest entry of a list that is numbered below `bound`."""
+    while head >= bound:
+        head = chains[head].jump if chains[head].jump >= bound else chains[head].previous
+    return head
