@@ -1,0 +1,1 @@
+"""Each customer against their own past."""
