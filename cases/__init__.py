@@ -1,0 +1,1 @@
+"""After the decision: explanations and investigations."""

@@ -1,0 +1,1 @@
+"""The running pipeline: journal, sequencer, engine and its Ray actors."""

@@ -1,0 +1,118 @@
+"""A model version, and its folder: JSON, safetensors and ONNX, with no pickle."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import safetensors.numpy
+
+from ..core.decision import BASELINE_VERSION
+from ..core.errors import NotFound, RingfenceError
+from ..core.home import Home, require_format, write_private
+from ..fusion.defaults import BASELINE
+from ..fusion.fusion import Curve, Fusion
+from ..fusion.policy import Thresholds
+from ..fusion.trees import Trees
+from ..gnn.memory import GruWeights
+from ..gnn.scorer import ExportedNetwork
+
+FORMAT = 1
+_MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    version: str = BASELINE_VERSION
+    fusion: Fusion = BASELINE
+    thresholds: Thresholds = field(default_factory=Thresholds)
+    networks: Sequence[ExportedNetwork] = ()
+    ring_trees: Mapping[str, Trees] = field(default_factory=dict)
+    card: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def gives_probability(self) -> bool:
+        return self.fusion.trees is not None
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    card: dict[str, Any]
+    bias: float
+    curves: list[Curve]
+    tree_codes: list[str]
+    thresholds: Thresholds
+    networks: int
+    ring_trees: list[str]
+    sha256: dict[str, str]
+
+
+def versions(home: Home) -> list[str]:
+    names = (path.name for path in home.folder("models").iterdir())
+    return sorted((name for name in names if re.fullmatch(r"v\d+", name)), key=lambda name: int(name[1:]))
+
+
+def save_model(home: Home, model: Model) -> str:
+    """Stores it as the next version, whole or not at all, and returns that version's name."""
+    groups: dict[str, Any] = {f"gru{at}": network.gru for at, network in enumerate(model.networks)}
+    groups |= {f"rings.{name}": trees for name, trees in model.ring_trees.items()}
+    groups |= {"trees": model.fusion.trees} if model.fusion.trees else {}
+    arrays = {f"{g}.{name}": np.ascontiguousarray(a) for g in groups for name, a in groups[g]._asdict().items()}
+    files = {f"gnn{at}.onnx": network.onnx for at, network in enumerate(model.networks)}
+    files[_ARRAYS] = safetensors.numpy.save(arrays)
+    manifest = _Manifest(
+        format=FORMAT,
+        card=dict(model.card),
+        bias=model.fusion.bias,
+        curves=list(model.fusion.curves),
+        tree_codes=list(model.fusion.tree_codes),
+        thresholds=model.thresholds,
+        networks=len(model.networks),
+        ring_trees=list(model.ring_trees),
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
+    files[_MANIFEST] = msgspec.json.format(msgspec.json.encode(manifest))
+    draft = Path(tempfile.mkdtemp(dir=home.folder("models"), prefix="."))
+    for name, content in files.items():
+        write_private(draft / name, content)
+    version = f"v{int((versions(home) or ['v0'])[-1][1:]) + 1}"
+    os.rename(draft, draft.with_name(version))
+    return version
+
+
+def load_model(home: Home, version: str) -> Model:
+    if version == BASELINE_VERSION:
+        return Model()
+    if version not in versions(home):
+        raise NotFound(f"There is no model {version!r}. This home has: {', '.join(versions(home)) or 'none'}")
+    folder = home.folder("models") / version
+    try:
+        fields = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict)
+        require_format(f"Model {version}", fields.get("format"), FORMAT)
+        manifest = msgspec.convert(fields, _Manifest)
+        files = {name: (folder / name).read_bytes() for name in manifest.sha256}
+    except (OSError, msgspec.DecodeError) as error:
+        raise RingfenceError(f"Model {version} is damaged: {error}") from None
+    for name, content in files.items():
+        if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
+            raise RingfenceError(f"Model {version} is damaged: {name} does not match its checksum")
+    arrays = safetensors.numpy.load(files[_ARRAYS])
+
+    def group(kind: Any, prefix: str) -> Any:
+        return kind(*(arrays[f"{prefix}.{name}"].copy() for name in kind._fields))
+
+    trees = group(Trees, "trees") if manifest.tree_codes else None
+    return Model(
+        version=version,
+        fusion=Fusion(manifest.bias, manifest.curves, trees, manifest.tree_codes),
+        thresholds=manifest.thresholds,
+        networks=[ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)],
+        ring_trees={name: group(Trees, f"rings.{name}") for name in manifest.ring_trees},
+        card=manifest.card,
+    )

@@ -1,0 +1,54 @@
+"""Additive fusion: log-odds = bias + each signal's contribution, from the trees and from fixed curves."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from ..core.errors import RingfenceError
+from ..core.scorer import Signal
+from ..core.tables import Array
+from .trees import Trees
+
+
+class Curve(msgspec.Struct):
+    """A piecewise-linear term of one signal. A missing signal adds nothing."""
+
+    code: str
+    values: list[float]
+    log_odds: list[float]
+
+
+@dataclass(frozen=True)
+class Fusion:
+    bias: float
+    curves: Sequence[Curve]
+    trees: Trees | None = None
+    tree_codes: Sequence[str] = ()
+
+
+class Fuser:
+    """A fusion, bound to the order in which an engine gives its signals."""
+
+    def __init__(self, fusion: Fusion, signals: Sequence[Signal]) -> None:
+        columns = {signal.code: column for column, signal in enumerate(signals)}
+        if unknown := {*fusion.tree_codes, *(curve.code for curve in fusion.curves)} - columns.keys():
+            raise RingfenceError(f"The model needs signals that this release lacks: {', '.join(sorted(unknown))}")
+        self.bias, self._trees = fusion.bias, fusion.trees
+        if fusion.trees:
+            tree_columns = np.array([columns[code] for code in fusion.tree_codes], np.int32)
+            self._trees = fusion.trees._replace(columns=tree_columns[fusion.trees.columns])
+            self.bias += float(fusion.trees.bias[0])
+        self._curves = [(columns[c.code], np.array(c.values), np.array(c.log_odds)) for c in fusion.curves]
+
+    def contributions(self, signals: Array) -> Array:
+        out = self._trees.contributions(signals) if self._trees else np.zeros(signals.shape)
+        for column, values, log_odds in self._curves:
+            signal = signals[:, column]
+            out[:, column] += np.where(signal == signal, np.interp(signal, values, log_odds), 0)
+        return out
+
+
+def sigmoid(log_odds: Array) -> Array:
+    return 1 / (1 + np.exp(-log_odds))

@@ -1,0 +1,29 @@
+"""From log-odds to an action. The model never blocks."""
+
+import msgspec
+import numpy as np
+
+from ..core.decision import ACTIONS
+from ..core.tables import Array
+
+STEP_UP_SHARE = 0.02
+REVIEW_SHARE = 0.005
+_ALLOW, _STEP_UP, _REVIEW = (ACTIONS.index(action) for action in ("allow", "step_up", "review"))
+
+
+class Thresholds(msgspec.Struct):
+    """In log-odds, fixed for a model version."""
+
+    step_up: float = -1.0
+    review: float = 1.0
+
+    def actions(self, log_odds: Array, confirmed_party: Array) -> Array:
+        reviewed = (log_odds > self.review) | confirmed_party
+        return np.where(reviewed, _REVIEW, np.where(log_odds > self.step_up, _STEP_UP, _ALLOW))
+
+
+def thresholds_for(log_odds: Array, weights: Array, *, calibrated: bool) -> Thresholds:
+    """The alert budgets set them. A payment that is more likely fraud than not is stepped up even beyond the budget."""
+    shares = [1 - STEP_UP_SHARE, 1 - REVIEW_SHARE]
+    step_up, review = np.quantile(log_odds, shares, weights=weights, method="inverted_cdf").tolist()
+    return Thresholds(min(step_up, 0.0) if calibrated else step_up, review)

@@ -1,0 +1,77 @@
+"""The exported temporal GNN, as a scorer. It needs onnxruntime, not torch."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from ..core.scorer import Group, Signal
+from ..core.tables import NONE, Array
+from ..graph.index import LiveIndex
+from .inputs import build_inputs
+from .memory import GruWeights, Memory
+from .sampling import FIRST_HOP, Neighbourhoods, sample
+
+SIGNALS = (
+    Signal("gnn_payment", "the graph network rates the flow of money around this payment at {} risk", "log_odds"),
+    Signal("gnn_payer", "the graph network rates the payer's relations at {} risk", "log_odds"),
+    Signal("gnn_payee", "the graph network rates the payee's relations at {} risk", "log_odds"),
+)
+_PART = 128  # inputs of this many payments stay in the processor's cache
+
+
+class ExportedNetwork(NamedTuple):
+    onnx: bytes
+    gru: GruWeights
+
+
+def _session(onnx: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
+
+
+class GnnScorer:
+    """Averages its networks. It reads an index that another scorer keeps, so it takes each event after that one."""
+
+    part = "gnn"
+    group: Group = "graph"
+    signals: tuple[Signal, ...] = SIGNALS
+
+    def __init__(self, index: LiveIndex, networks: Sequence[ExportedNetwork]) -> None:
+        self._index = index
+        self._networks = [(_session(network.onnx), Memory(index, network.gru)) for network in networks]
+
+    def apply(self, rows: Array) -> None:
+        for _, memory in self._networks:
+            memory.catch_up()
+
+    def stage(self, rows: Array) -> None:
+        """Only earlier payments have left memories."""
+
+    def measure(self, payments: Array) -> Array:
+        out = np.zeros((len(payments), len(SIGNALS)), np.float32)
+        for start in range(0, len(payments), _PART):
+            out[start : start + _PART] = self._run(sample(self._index, payments[start : start + _PART]))
+        return out
+
+    def attribute(self, payment: int) -> dict[int, float]:
+        """For each earlier payment of the two parties, how far the log-odds fall without it."""
+        whole = sample(self._index, np.array([payment], np.int32))
+        earlier = np.unique(whole.first[whole.first != NONE] >> 1)
+        around = whole.take(np.zeros(len(earlier) + 1, np.intp))
+        removed = np.append(earlier, NONE)
+        for sides, shape in ((around.first, (-1, 1, 1)), (around.second, (-1, 1, 1, 1))):
+            sides[sides >> 1 == removed.reshape(shape)] = NONE
+        order = np.argsort(around.first == NONE, axis=2, kind="stable")
+        second = np.take_along_axis(around.second, order.reshape(-1, 2, FIRST_HOP, 1), axis=2)
+        second = np.take_along_axis(second, np.argsort(second == NONE, axis=3, kind="stable"), axis=3)
+        log_odds = self._run(Neighbourhoods(around.payments, np.take_along_axis(around.first, order, axis=2), second))
+        return dict(zip(earlier.tolist(), (log_odds[-1, 0] - log_odds[:-1, 0]).tolist(), strict=True))
+
+    def _run(self, around: Neighbourhoods) -> Array:
+        total: Array = 0
+        for session, memory in self._networks:
+            total = total + session.run(None, build_inputs(self._index, memory, around)._asdict())[0]
+        return total / len(self._networks)

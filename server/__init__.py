@@ -1,0 +1,1 @@
+"""The faces: gRPC, the command line and the Python client."""

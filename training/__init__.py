@@ -1,0 +1,1 @@
+"""Making models: training and backtests."""
