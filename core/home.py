@@ -2,8 +2,10 @@
 
 import os
 import secrets
+import socket
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +13,8 @@ import platformdirs
 
 from .cards import CardHasher
 from .errors import RingfenceError
+
+LOOPBACK = "127.0.0.1"
 
 
 def cache_dir() -> Path:
@@ -57,11 +61,18 @@ class Home:
         """Made on first use."""
         path = self.folder("secrets") / name
         if not path.exists():
-            try:
+            with suppress(FileExistsError):  # another process was first
                 write_private(path, make().encode(), replace=False)
-            except FileExistsError:
-                pass  # another process was first
         return path.read_text().strip()
+
+    def port(self, name: str, preferred: int = 0) -> int:
+        """The loopback port that this home used last, so that saved connections keep working, or else a free one."""
+        record = self.folder("run") / f"{name}.port"
+        for candidate in (int(record.read_text()) if record.exists() else preferred, 0):
+            with suppress(OSError), socket.create_server((LOOPBACK, candidate)) as probe:
+                write_private(record, str(port := probe.getsockname()[1]).encode())
+                return port
+        raise RingfenceError("No loopback port is free")
 
     def cards(self) -> CardHasher:
         key = self.folder("secrets") / "hash-key"

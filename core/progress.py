@@ -1,0 +1,7 @@
+"""Progress goes to standard error, so that standard output can be piped."""
+
+import sys
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)

@@ -1,0 +1,127 @@
+"""A process that runs a home's Neo4j for as long as any command uses it, and restarts it if it dies."""
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core import locks
+from ..core.home import LOOPBACK, Home, write_private
+
+USER = "neo4j"
+_STOP_SECONDS = 60
+_POLL_SECONDS = 0.1
+_PR_SET_PDEATHSIG = 1
+_SETTINGS = {
+    "dbms.usage_report.enabled": "false",
+    "client.allow_telemetry": "false",
+    "server.bolt.telemetry.enabled": "false",
+    "server.default_listen_address": LOOPBACK,
+    "server.default_advertised_address": LOOPBACK,
+    "server.http.enabled": "false",
+    "dbms.security.auth_enabled": "true",
+    "dbms.security.allow_csv_import_from_file_urls": "false",
+    "internal.dbms.cypher_ip_blocklist": "0.0.0.0/0,::/0",  # no LOAD CSV from any URL
+    "db.transaction.timeout": "120s",
+    "db.tx_log.rotation.retention_policy": "256M size",
+    "db.tx_log.preallocate": "false",
+}
+_JAVA_OPTIONS = (
+    *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")),
+    "-XX:+ExitOnOutOfMemoryError",
+    "-XX:+UseParallelGC",
+    "-Dfile.encoding=UTF-8",
+)
+
+
+@dataclass(frozen=True)
+class Files:
+    home: Home
+
+    @property
+    def root(self) -> Path:
+        return self.home.folder("neo4j")
+
+    @property
+    def users_lock(self) -> Path:
+        return self.root / "users.lock"
+
+    @property
+    def keeper_lock(self) -> Path:
+        return self.root / "keeper.lock"
+
+    @property
+    def address(self) -> Path:
+        """Exists once the server has started."""
+        return self.root / "address"
+
+    @property
+    def log(self) -> Path:
+        return self.root / "console.log"
+
+    @property
+    def password(self) -> str:
+        return self.home.secret("neo4j-password")
+
+
+def _end_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
+
+
+class _Keeper:
+    def __init__(self, files: Files, java: str, jars: str) -> None:
+        self._files, self._java = files, [java, *_JAVA_OPTIONS, "-cp", f"{jars}/*"]
+        self._bolt = f"{LOOPBACK}:{files.home.port('bolt')}"
+
+    def run(self) -> None:
+        self._configure()
+        server, log_start, started = *self._start(), False
+        while not (no_users := locks.try_hold(self._files.users_lock)):
+            if server.poll() is not None:
+                if not self._files.address.exists():
+                    sys.exit(1)  # it never ran: the user is shown its log
+                time.sleep(1)
+                server, log_start, started = *self._start(), False
+            elif not started and (started := b"Started." in self._files.log.read_bytes()[log_start:]):
+                write_private(self._files.address, f"bolt://{self._bolt}".encode())
+            time.sleep(_POLL_SECONDS)
+        with no_users:  # held, so that a newcomer waits for the stop to finish
+            self._files.address.unlink(missing_ok=True)
+            server.terminate()
+            try:
+                server.wait(_STOP_SECONDS)
+            except subprocess.TimeoutExpired:
+                server.kill()
+            os._exit(0)  # frees both locks at once
+
+    def _configure(self) -> None:
+        root = self._files.root
+        settings = _SETTINGS | {
+            "server.bolt.listen_address": self._bolt,
+            "server.bolt.advertised_address": self._bolt,
+            "server.memory.pagecache.size": os.environ.get("RINGFENCE_NEO4J_PAGE_CACHE", "1g"),
+        }
+        (root / "conf").mkdir(exist_ok=True)
+        (root / "conf" / "neo4j.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        if not (root / "data" / "dbms" / "auth.ini").exists():
+            # An argument file keeps the password out of the process list.
+            write_private(arguments := root / "password.args", f"dbms set-initial-password {self._files.password}".encode())
+            environment = os.environ | {"NEO4J_HOME": str(root), "NEO4J_CONF": str(root / "conf")}
+            subprocess.run([*self._java, "org.neo4j.cli.AdminTool", f"@{arguments}"], env=environment, check=True)
+            arguments.unlink()
+
+    def _start(self) -> tuple[subprocess.Popen[bytes], int]:
+        root, heap = self._files.root, os.environ.get("RINGFENCE_NEO4J_HEAP", "2g")
+        entry = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={root}", f"--config-dir={root / 'conf'}"]
+        log_start = self._files.log.stat().st_size
+        command = [*self._java, f"-Xmx{heap}", *entry, "--console-mode"]
+        return subprocess.Popen(command, preexec_fn=_end_with_parent), log_start
+
+
+if __name__ == "__main__":
+    _Keeper(Files(Home(Path(sys.argv[1]))), *sys.argv[2:]).run()
