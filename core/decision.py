@@ -53,10 +53,19 @@ class Decision(msgspec.Struct, kw_only=True):
     bias: float = 0.0
     reasons: list[Reason]
     subgraph: Subgraph | None = None
+    behavior_risk: float | None = None  # these three are 0-100, like the score
     payer_risk: float | None = None
     payee_risk: float | None = None
     model_version: str
     degraded: bool = False
+
+
+class Explanation(msgspec.Struct, kw_only=True):
+    """The stored decision, with its subgraph, and what recomputing it from the journal gives."""
+
+    decision: Decision
+    contributions: list[Reason]  # every signal's; with the bias, they add up to the log-odds
+    replayed_score: float
 
 
 encode_decision = msgspec.msgpack.Encoder().encode

@@ -7,6 +7,7 @@ import xxhash
 
 DEFAULT_SOURCE = "default"
 CREDENTIAL_KINDS = ("card", "device", "ip", "phone", "email", "address")
+LISTED_KINDS = ("account", "merchant", "card", "device", "ip")
 OUTCOMES = ("settled", "declined", "reversed", "refunded", "step_up_passed", "step_up_failed")
 # In these frauds the payer is the victim, so a label taints the payee alone.
 VICTIM_FRAUD_TYPES = ("scam", "takeover", "stolen_card")
@@ -143,7 +144,18 @@ class ModelChange(Base, kw_only=True):
     version: str
 
 
-Event = Payment | Link | Session | Label | Outcome | Profile | Rescore | Rebuild | ModelChange
+class ListEdit(Base, kw_only=True):
+    """Puts an account, merchant or credential on the block or allow list, or with no `list` takes it off."""
+
+    kind: str
+    value: str
+    list: str | None = None
+    expires_at: int | None = None
+    reason: str | None = None
+    author: str | None = None
+
+
+Event = Payment | Link | Session | Label | Outcome | Profile | Rescore | Rebuild | ModelChange | ListEdit
 
 encode_event = msgspec.msgpack.Encoder().encode
 decode_event = msgspec.msgpack.Decoder(Event).decode

@@ -11,7 +11,7 @@ from typing import Any
 from . import clock, money
 from .cards import CardHasher
 from .errors import InvalidInput
-from .events import CREDENTIAL_KINDS, DEFAULT_SOURCE, OUTCOMES, Base, Label, Link, Outcome, Payment, Profile, Session
+from .events import CREDENTIAL_KINDS, DEFAULT_SOURCE, LISTED_KINDS, OUTCOMES, Base, Label, ListEdit, Link, Outcome, Payment, Profile, Session
 
 LONGEST_ID = 256
 LONGEST_TEXT = 4096
@@ -208,6 +208,20 @@ class Intake:
             bank=self._id(fields, "bank"),
             internal=None if internal is None else parse_boolean("internal", internal),
             opened_at=opened_at,
+        )
+
+    def list_edit(self, fields: Fields) -> ListEdit:
+        kind, expires_at = _choice(fields, "kind", LISTED_KINDS), fields.get("expires_at")
+        value = self._account(fields, "value", "bank") if kind == "account" else self._credential(fields, "value", kind)
+        return ListEdit(
+            time=clock.now(),
+            stamped=True,
+            kind=kind,
+            value=_required(value, "value"),
+            list=_choice(fields, "list", ("block", "allow")) if fields.get("list") else None,
+            expires_at=None if expires_at is None else parse_time("expires_at", expires_at),
+            reason=self._text("reason", fields.get("reason")),
+            author=self._id(fields, "author"),
         )
 
     def _time(self, fields: Fields, field: str) -> tuple[int, bool]:

@@ -26,6 +26,7 @@ _SETTINGS = {
     "dbms.security.auth_enabled": "true",
     "dbms.security.allow_csv_import_from_file_urls": "false",
     "internal.dbms.cypher_ip_blocklist": "0.0.0.0/0,::/0",  # no LOAD CSV from any URL
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",  # or each stop takes 10 s
     "db.transaction.timeout": "120s",
     "db.tx_log.rotation.retention_policy": "256M size",
     "db.tx_log.preallocate": "false",

@@ -1,0 +1,2 @@
+UNWIND $rows AS row
+CREATE (event:<label>:Event) SET event = row

@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+MATCH (customer:Customer {customerId: row.customer}), (account:Account {accountNumber: row.account})
+MERGE (customer)-[:HAS_ACCOUNT]->(account)

@@ -1,0 +1,2 @@
+UNWIND $rows AS id
+MERGE (:<label> {<key>: id})

@@ -1,0 +1,2 @@
+UNWIND $rows AS row
+CREATE (:SetAside {seq: row.seq, cause: row.cause, at: datetime()})

@@ -1,0 +1,12 @@
+// One PAID relationship for each pair and currency.
+UNWIND $rows AS row
+MATCH (payer:Account {accountNumber: row.payer}), (payee:<label> {<key>: row.payee})
+MERGE (payer)-[paid:PAID {currency: row.currency}]->(payee)
+WITH paid, row, coalesce(paid.amountMinor, 0) + row.amountMinor AS total
+SET paid += {
+  count: coalesce(paid.count, 0) + row.count,
+  amountMinor: total,
+  amount: total / row.minorUnits,
+  first: CASE WHEN paid.first < row.first THEN paid.first ELSE row.first END,
+  last: CASE WHEN paid.last > row.last THEN paid.last ELSE row.last END
+}

@@ -1,0 +1,41 @@
+"""Gives new events their places in the journal, and recognises repeats."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..core.errors import Conflict
+from ..core.events import Event, Identified, Payment, Rescore
+from .journal import Entry, Journal
+
+
+class Admitted(NamedTuple):
+    entry: Entry
+    new: bool
+
+
+class Admission:
+    """One batch. Nothing is stored until its `entries` are appended."""
+
+    def __init__(self, journal: Journal, events: Iterable[Event]) -> None:
+        self._journal = journal
+        self._known = journal.find(event.key() for event in events)
+        self.after = journal.head()
+        self.entries: list[Entry] = []
+
+    def admit(self, event: Event, *, imported: bool = False) -> Admitted | Conflict:
+        key = event.key()
+        if (entry := self._known.get(key)) is None:
+            self._known[key] = entry = Entry(self.after + len(self.entries) + 1, event, None, imported)
+            self.entries.append(entry)
+            return Admitted(entry, True)
+        if isinstance(event, Identified) and (field := event.differs_from(entry.event)):
+            return Conflict(f"id: {event.id!r} is already stored with another {field}")
+        return Admitted(entry, False)
+
+    def admit_rescore(self, payment: Payment) -> Entry:
+        """The entry for the decision on a payment that was stored without one. It may hold that decision already."""
+        rescore = Rescore(id=payment.id, source=payment.source, time=payment.time)
+        self._known |= self._journal.find([rescore.key()])
+        admitted = self.admit(rescore)
+        assert isinstance(admitted, Admitted)
+        return admitted.entry

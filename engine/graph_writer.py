@@ -1,0 +1,58 @@
+"""Copies the journal into Neo4j: in order, in batches, exactly once."""
+
+from collections.abc import Callable, Sequence
+
+from ..core.errors import RingfenceError
+from ..core.events import Payment, Rescore
+from ..cypher import statement
+from ..graph.batch import Batch
+from ..graph.store import Refused, Stamp, Store
+from .journal import Entry, Journal
+
+BATCH = 5_000
+
+
+class GraphWriter:
+    def __init__(self, journal: Journal, store: Store) -> None:
+        self._journal, self._store, self._claimed = journal, store, False
+
+    def stamp(self) -> Stamp:
+        """Asked before every batch: the server may have been restored from a backup, or emptied."""
+        claimed, self._claimed = self._claimed, False
+        stamp = (self._store.stamp if claimed else self._store.claim)(self._journal.id)
+        if stamp.cursor > self._journal.head():
+            raise RingfenceError("Neo4j holds events that the journal lacks. Restore the journal's latest backup")
+        self._claimed = True
+        return stamp
+
+    def write_batch(self) -> Stamp:
+        stamp = self.stamp()
+        entries = self._journal.entries(stamp.cursor, BATCH)
+        set_aside = self._write(entries) if entries else 0
+        return Stamp(stamp.cursor + len(entries), stamp.set_aside + set_aside)
+
+    def catch_up(self, progress: Callable[[int], None]) -> Stamp:
+        while (stamp := self.write_batch()).cursor < self._journal.head():
+            progress(self._journal.head() - stamp.cursor)
+        return stamp
+
+    def _write(self, entries: Sequence[Entry]) -> int:
+        """Halves a refused batch until the event at fault stands alone. Returns how many were set aside."""
+        span = self._journal.id, entries[0].seq - 1, entries[-1].seq
+        try:
+            self._store.append(*span, self._batch(entries).statements())
+        except Refused as refusal:
+            if len(entries) > 1:
+                return self._write(entries[: len(entries) // 2]) + self._write(entries[len(entries) // 2 :])
+            self._store.append(*span, [(statement("set_aside"), [{"seq": entries[0].seq, "cause": str(refusal)}])])
+            return 1
+        return 0
+
+    def _batch(self, entries: Sequence[Entry]) -> Batch:
+        batch = Batch()
+        for seq, event, decision, _ in entries:
+            scored = event
+            if isinstance(event, Rescore) and (own := self._journal.payment(event.source, event.id)[0]):
+                scored = own.event
+            batch.add(seq, event, decision, scored if isinstance(scored, Payment) else None)
+        return batch

@@ -1,0 +1,146 @@
+"""The journal: every event in order, each with the answer that was given to it, in one SQLite file."""
+
+import itertools
+import sqlite3
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, Self
+
+import msgspec
+
+from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
+from ..core.errors import RingfenceError, Unavailable
+from ..core.events import Event, ModelChange, Payment, Rebuild, Rescore, decode_event, encode_event, id_key
+from ..core.home import Home, require_format
+
+FORMAT = 1
+_TABLES = (
+    "CREATE TABLE about (id TEXT, hash_key_fingerprint TEXT, last_imported INTEGER)",
+    "CREATE TABLE events (seq INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, imported INTEGER NOT NULL,"
+    " body BLOB NOT NULL, decision BLOB)",
+    "CREATE TABLE epochs (seq INTEGER PRIMARY KEY, model_version TEXT NOT NULL, rebuilt_through INTEGER NOT NULL)",
+)
+_COLUMNS = "SELECT seq, body, decision, imported FROM events"
+_IN = "IN (SELECT value FROM json_each(?))"
+_END = 2**62
+
+
+class Entry(NamedTuple):
+    seq: int
+    event: Event
+    decision: Decision | None = None
+    imported: bool = False  # history: it reaches the engine with the next rebuild, in time order
+
+
+class Epoch(NamedTuple):
+    """A stretch of the journal under one model and one order of history."""
+
+    model_version: str = BASELINE_VERSION
+    rebuilt_through: int = 0
+
+    def after(self, event: Event) -> "Epoch":
+        if isinstance(event, ModelChange):
+            return self._replace(model_version=event.version)
+        return self._replace(rebuilt_through=event.through) if isinstance(event, Rebuild) else self
+
+
+def _entry(seq: int, body: bytes, decision: bytes | None, imported: int) -> Entry:
+    return Entry(seq, decode_event(body), decode_decision(decision) if decision else None, bool(imported))
+
+
+class Journal:
+    """Any process may read it. Only the holder of the home's writer lock appends."""
+
+    def __init__(self, home: Home) -> None:
+        fingerprint = home.cards().fingerprint
+        home.journal.touch(mode=0o600)
+        self._db = sqlite3.connect(home.journal, isolation_level=None, timeout=30, check_same_thread=False)
+        try:
+            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
+            if self._one("PRAGMA user_version") == 0:
+                self._create(fingerprint)
+            require_format(str(home.journal), self._one("PRAGMA user_version"), FORMAT)
+            self.id, stored_fingerprint = self._db.execute("SELECT id, hash_key_fingerprint FROM about").fetchone()
+        except sqlite3.DatabaseError as error:
+            raise RingfenceError(f"Cannot open {home.journal}: {error}") from None
+        if stored_fingerprint != fingerprint:
+            raise RingfenceError(f"{home.journal} was written under another hash key. Restore secrets/hash-key")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._db.close()
+
+    def head(self) -> int:
+        return self._one("SELECT coalesce(max(seq), 0) FROM events")
+
+    def epoch(self, at: int = _END) -> Epoch:
+        query = "SELECT model_version, rebuilt_through FROM epochs WHERE seq <= ? ORDER BY seq DESC LIMIT 1"
+        return Epoch(*self._db.execute(query, (at,)).fetchone() or ())
+
+    def awaits_rebuild(self) -> bool:
+        return self._one("SELECT last_imported FROM about") > self.epoch().rebuilt_through
+
+    def append(self, entries: Sequence[Entry]) -> None:
+        """Durable once it returns."""
+        if not entries:
+            return
+        rows = [
+            (seq, event.key(), imported, encode_event(event), encode_decision(decision) if decision else None)
+            for seq, event, decision, imported in entries
+        ]
+        with self._writing():
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
+            for seq, event, *_ in entries:
+                if isinstance(event, ModelChange | Rebuild):
+                    self._db.execute("INSERT INTO epochs VALUES (?, ?, ?)", (seq, *self.epoch().after(event)))
+            if imported := [entry.seq for entry in entries if entry.imported]:
+                self._db.execute("UPDATE about SET last_imported = ?", imported[-1:])
+
+    def find(self, keys: Iterable[str]) -> dict[str, Entry]:
+        query = f"SELECT key, seq, body, decision, imported FROM events WHERE key {_IN}"
+        return {key: _entry(*row) for key, *row in self._db.execute(query, (msgspec.json.encode(list(keys)).decode(),))}
+
+    def at(self, seqs: Iterable[int]) -> dict[int, Entry]:
+        rows = self._db.execute(f"{_COLUMNS} WHERE seq {_IN}", (msgspec.json.encode(list(seqs)).decode(),))
+        return {row[0]: _entry(*row) for row in rows}
+
+    def of_kind(self, kind: type) -> list[Entry]:
+        bounds = f"{kind.__name__}\n", f"{kind.__name__}\v"
+        return [_entry(*row) for row in self._db.execute(f"{_COLUMNS} WHERE key > ? AND key < ? ORDER BY seq", bounds)]
+
+    def entries(self, after: int, limit: int) -> list[Entry]:
+        return list(itertools.starmap(_entry, self._db.execute(f"{_COLUMNS} WHERE seq > ? LIMIT ?", (after, limit))))
+
+    def for_engine(self, epoch: Epoch, after: int, through: int) -> Iterator[tuple[int, Event]]:
+        query = "SELECT seq, body FROM events WHERE seq > ? AND seq <= ? AND (seq <= ? OR NOT imported)"
+        for seq, body in self._db.execute(query, (after, through, epoch.rebuilt_through)):
+            yield seq, decode_event(body)
+
+    def payment(self, source: str, id: str) -> tuple[Entry | None, Entry | None]:
+        """A payment's own entry, and the one with its decision: the same, unless it was stored before it was scored."""
+        keys = id_key(Payment, source, id), id_key(Rescore, source, id)
+        own, rescore = map(self.find(keys).get, keys)
+        return own, own if own and own.decision else rescore
+
+    def _create(self, fingerprint: str) -> None:
+        with self._writing():
+            if self._one("PRAGMA user_version") == 0:  # unless another process was first
+                for table in _TABLES:
+                    self._db.execute(table)
+                self._db.execute("INSERT INTO about VALUES (?, ?, 0)", (str(uuid.uuid4()), fingerprint))
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+
+    def _one(self, query: str) -> int:
+        return self._db.execute(query).fetchone()[0]
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            with self._db:
+                self._db.execute("BEGIN IMMEDIATE")
+                yield
+        except sqlite3.OperationalError as error:
+            raise Unavailable(f"The journal cannot be written: {error}") from None

@@ -1,0 +1,112 @@
+"""The graph's labels, keys and indexes, and how an event's fields become a node's properties and come back."""
+
+from functools import cache
+from typing import Any, NamedTuple, get_args
+
+from ..core import clock, money
+from ..core.decision import Decision
+from ..core.events import Event, Label, Outcome, Payment, Rescore, Session
+
+VERSION = 1
+NO_CURRENCY = "XXX"
+ATTRIBUTE_PREFIX = "attr_"
+
+Properties = dict[str, Any]
+
+
+class Entity(NamedTuple):
+    label: str
+    key: str
+
+
+ENTITIES = {
+    "customer": Entity("Customer", "customerId"),
+    "account": Entity("Account", "accountNumber"),
+    "merchant": Entity("Merchant", "merchantId"),
+    "card": Entity("Card", "cardToken"),
+    "device": Entity("Device", "deviceId"),
+    "ip": Entity("IP", "ipAddress"),
+    "phone": Entity("Phone", "phoneNumber"),
+    "email": Entity("Email", "address"),
+    "address": Entity("Address", "address"),
+}
+_UNIQUE = (*ENTITIES.values(), Entity("Event", "seq"), Entity("Ring", "ringId"), Entity("Case", "caseId"))
+_INDEXED = (
+    Entity("Transaction", "transactionId"),
+    Entity("Transaction", "date"),
+    Entity("Waiting", "transactionId"),
+    Entity("Card", "lastFour"),
+)
+DEFINITIONS = (
+    *(f"CREATE CONSTRAINT {n}_{key} IF NOT EXISTS FOR (n:{n}) REQUIRE n.{key} IS UNIQUE" for n, key in _UNIQUE),
+    *(f"CREATE INDEX {n}_{key} IF NOT EXISTS FOR (n:{n}) ON (n.{key})" for n, key in _INDEXED),
+)
+
+EVENT_LABELS: dict[type, str] = {kind: kind.__name__ for kind in get_args(Event)} | {Payment: "Transaction"}
+_EVENT_KINDS = {label: kind for kind, label in EVENT_LABELS.items()}
+_ID_NAMES = {
+    Payment: "transactionId",
+    Outcome: "transactionId",
+    Rescore: "transactionId",
+    Session: "sessionId",
+    Label: "subjectId",
+}
+_TIMES = ("opened_at", "expires_at")
+
+
+@cache
+def _property_names(kind: Any) -> dict[str, str]:
+    def camel(field: str) -> str:
+        first, *rest = field.split("_")
+        return first + "".join(word.title() for word in rest)
+
+    names = {field: camel(field) for field in kind.__struct_fields__ if field not in ("attributes", "time")}
+    return names | ({"id": _ID_NAMES[kind]} if kind in _ID_NAMES else {})
+
+
+def to_properties(seq: int, event: Event) -> Properties:
+    properties: Properties = {"seq": seq, "date": clock.to_datetime(event.time)}
+    for field, name in _property_names(type(event)).items():
+        value = getattr(event, field)
+        if value is not None and (value or field != "stamped"):
+            properties[name] = clock.to_datetime(value) if field in _TIMES else value
+    if isinstance(event, Payment | Session):
+        properties |= {ATTRIBUTE_PREFIX + name: text for name, text in event.attributes.items()}
+    if isinstance(event, Payment):
+        units = 10.0 ** money.minor_digits(event.currency)
+        properties |= {"amount": event.amount_minor / units, "netMinor": event.amount_minor, "minorUnits": units}
+    elif isinstance(event, Label) and event.subject == "transaction":
+        properties["transactionId"] = event.id
+    return properties
+
+
+def from_properties(labels: list[str], properties: Properties) -> Event:
+    """`date` comes as microseconds. Whatever investigators added to the node is left out."""
+    kind: Any = next(_EVENT_KINDS[label] for label in labels if label in _EVENT_KINDS)
+    fields = {field: properties[name] for field, name in _property_names(kind).items() if name in properties}
+    for field in _TIMES:
+        if field in fields:
+            fields[field] = clock.to_micros(fields[field].to_native())
+    if kind in (Payment, Session):
+        names = sorted(name for name in properties if name.startswith(ATTRIBUTE_PREFIX))
+        fields["attributes"] = {name.removeprefix(ATTRIBUTE_PREFIX): properties[name] for name in names}
+    return kind(time=properties["date"], **fields)
+
+
+def decision_properties(decision: Decision) -> Properties:
+    edges = decision.subgraph.edges if decision.subgraph else []
+    properties = {
+        "score": decision.score,
+        "probability": decision.probability,
+        "action": decision.action,
+        "modelVersion": decision.model_version,
+        "degraded": decision.degraded,
+        "behaviorLogOdds": decision.components.behavior,
+        "graphLogOdds": decision.components.graph,
+        "threatLogOdds": decision.components.threat,
+        # The journal has the reasons for the many allowed payments, and `explain` shows them.
+        "reasons": [reason.text for reason in decision.reasons] if decision.action != "allow" else None,
+        "evidenceSeqs": [edge.seq for edge in edges] or None,
+        "evidenceWeights": [edge.weight for edge in edges] or None,
+    }
+    return {name: value for name, value in properties.items() if value is not None}
