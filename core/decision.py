@@ -4,6 +4,7 @@ import msgspec
 
 ACTIONS = ("allow", "step_up", "review", "block")
 BASELINE_VERSION = "baseline"
+TOP_REASONS = 5
 
 
 class Components(msgspec.Struct, gc=False):

@@ -22,5 +22,13 @@ class NotFound(RingfenceError):
     pass
 
 
+class Forbidden(RingfenceError):
+    pass
+
+
 class Unavailable(RingfenceError):
     """Nothing was stored, and the same request may succeed later."""
+
+
+class Overloaded(Unavailable):
+    pass

@@ -131,7 +131,12 @@ class Outcome(Base, kw_only=True):
 
 
 class Rescore(Identified, kw_only=True):
-    """Carries the first decision on a payment that was imported before it was scored."""
+    """Carries a decision on a payment that was stored before it was scored."""
+
+    attempt: int = 0
+
+    def key(self) -> str:
+        return f"{super().key()}\n{self.attempt}"
 
 
 class Rebuild(Base, kw_only=True):

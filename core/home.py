@@ -51,6 +51,16 @@ class Home:
     def journal(self) -> Path:
         return self.path / "journal.sqlite"
 
+    @property
+    def writer_lock(self) -> Path:
+        """Held by the one process that may append to the journal."""
+        return self.folder("run") / "writer.lock"
+
+    @property
+    def service_address(self) -> Path:
+        """Written by the service once it is ready. It is stale unless the writer lock is held."""
+        return self.folder("run") / "service.address"
+
     def folder(self, name: str) -> Path:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = self.path / name

@@ -1,7 +1,24 @@
 """Progress goes to standard error, so that standard output can be piped."""
 
 import sys
+import time
+from collections.abc import Callable
+
+_QUIET_SECONDS = 5
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def throttled(report: Callable[[int], None]) -> Callable[[int], None]:
+    """Reports now and then, and not at all for quick work."""
+    last = time.monotonic()
+
+    def maybe(count: int) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _QUIET_SECONDS:
+            last = time.monotonic()
+            report(count)
+
+    return maybe

@@ -34,8 +34,9 @@ class Admission:
 
     def admit_rescore(self, payment: Payment) -> Entry:
         """The entry for the decision on a payment that was stored without one. It may hold that decision already."""
-        rescore = Rescore(id=payment.id, source=payment.source, time=payment.time)
-        self._known |= self._journal.find([rescore.key()])
-        admitted = self.admit(rescore)
+        earlier = self._journal.rescores(payment.source, payment.id)
+        if decided := next((entry for entry in earlier if entry.decision), None):
+            return decided
+        admitted = self.admit(Rescore(id=payment.id, source=payment.source, time=payment.time, attempt=len(earlier)))
         assert isinstance(admitted, Admitted)
         return admitted.entry

@@ -45,11 +45,14 @@ class Engine:
     def step(self, rows: Array, score_mask: Array) -> Scores:
         """Takes the events in, and scores the masked payments, each as of its own arrival."""
         self.apply(rows)
-        asked = rows[score_mask]
-        payments = self.index.payment_numbers(asked["key"])
-        if (waiting := payments == NONE).any():  # imported, and not yet rebuilt into the state
-            payments[waiting] = self.stage(asked[waiting])
-        return self.score(payments)
+        return self.score(self.find_or_stage(rows[score_mask]))
+
+    def find_or_stage(self, rows: Array) -> Array:
+        """Payments' numbers. One that the state lacks is staged: a dry run, or history that awaits its rebuild."""
+        payments = self.index.payment_numbers(rows["key"])
+        if (absent := payments == NONE).any():
+            payments[absent] = self.stage(rows[absent])
+        return payments
 
     def apply(self, rows: Array) -> None:
         rows = rows.copy()

@@ -108,8 +108,10 @@ class Journal:
         return {row[0]: _entry(*row) for row in rows}
 
     def of_kind(self, kind: type) -> list[Entry]:
-        bounds = f"{kind.__name__}\n", f"{kind.__name__}\v"
-        return [_entry(*row) for row in self._db.execute(f"{_COLUMNS} WHERE key > ? AND key < ? ORDER BY seq", bounds)]
+        return self._under(kind.__name__)
+
+    def rescores(self, source: str, id: str) -> list[Entry]:
+        return self._under(id_key(Rescore, source, id))
 
     def entries(self, after: int, limit: int) -> list[Entry]:
         return list(itertools.starmap(_entry, self._db.execute(f"{_COLUMNS} WHERE seq > ? LIMIT ?", (after, limit))))
@@ -121,9 +123,15 @@ class Journal:
 
     def payment(self, source: str, id: str) -> tuple[Entry | None, Entry | None]:
         """A payment's own entry, and the one with its decision: the same, unless it was stored before it was scored."""
-        keys = id_key(Payment, source, id), id_key(Rescore, source, id)
-        own, rescore = map(self.find(keys).get, keys)
-        return own, own if own and own.decision else rescore
+        own = self.find([key := id_key(Payment, source, id)]).get(key)
+        if own is None or own.decision:
+            return own, own
+        return own, next((entry for entry in self.rescores(source, id) if entry.decision), None)
+
+    def _under(self, prefix: str) -> list[Entry]:
+        """Keys are lines, from the general to the particular."""
+        bounds = f"{prefix}\n", f"{prefix}\v"
+        return [_entry(*row) for row in self._db.execute(f"{_COLUMNS} WHERE key > ? AND key < ? ORDER BY seq", bounds)]
 
     def _create(self, fingerprint: str) -> None:
         with self._writing():

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.clock import describe_duration
-from ..core.decision import Reason
+from ..core.decision import TOP_REASONS, Reason
 from ..core.scorer import Signal
 from ..core.tables import Array
 
-TOP_REASONS = 5
 
 
 def _number(value: float) -> str:
@@ -34,14 +33,17 @@ def describe(signal: Signal, value: float) -> str:
     return signal.text.format(_WORDS[signal.unit](value))
 
 
+def strengths(contributions: Array, flagged: Array) -> Array:
+    """For a flagged payment, what raised its risk counts. For an allowed one, what moved it either way."""
+    return np.where(flagged[:, None], contributions, np.abs(contributions))
+
+
 def top_reasons(
-    signals: Sequence[Signal], values: Array, contributions: Array, flagged: Array, count: int = TOP_REASONS
+    signals: Sequence[Signal], values: Array, contributions: Array, strength: Array, count: int = TOP_REASONS
 ) -> list[list[Reason]]:
-    """For a flagged payment, what raised its risk most. For an allowed one, what moved it most either way."""
-    strength = np.where(flagged[:, None], contributions, np.abs(contributions))
     top = np.argsort(-strength, axis=1)[:, :count]
-    chosen = (np.take_along_axis(table, top, axis=1).tolist() for table in (values, contributions))
+    rows = np.arange(len(top))[:, None]
     return [
         [Reason(signals[at].code, describe(signals[at], value), added) for at, value, added in zip(*row, strict=True) if added]
-        for row in zip(top.tolist(), *chosen, strict=True)
+        for row in zip(top.tolist(), values[rows, top].tolist(), contributions[rows, top].tolist(), strict=True)
     ]

@@ -1,0 +1,43 @@
+"""The full explanation of a past decision, recomputed from what was known then."""
+
+from typing import Any
+
+from ..core.decision import Explanation
+from ..core.errors import NotFound
+from ..core.events import Payment
+from ..core.home import Home
+from ..core.rows import to_rows
+from ..engine.cluster import start_actor
+from ..engine.host import EngineHost
+from ..engine.journal import Epoch
+from ..engine.sequencer import Sequencer
+from ..engine.subgraph import build_subgraph
+
+
+class Explainer:
+    def __init__(self, home: Home, sequencer: Sequencer) -> None:
+        self._home, self._sequencer = home, sequencer
+        self._past_engine: tuple[Epoch, Any] | None = None
+
+    async def explain(self, source: str, id: str) -> Explanation:
+        journal = self._sequencer.journal
+        own, decided = journal.payment(source, id)
+        if own is None or not isinstance(own.event, Payment):
+            raise NotFound(f"There is no payment {id!r} from the source {source!r}")
+        if decided is None or decided.decision is None:
+            raise NotFound(f"Payment {id!r} is stored, but was never scored")
+        arguments, epoch = (to_rows([(own.seq, own.event)]).tobytes(), decided.seq), journal.epoch(decided.seq)
+        if epoch == journal.epoch():
+            answer, contributions = await self._sequencer.ask_engine("explain", *arguments)
+        else:
+            answer, contributions = await self._engine_of(epoch).explain.remote(*arguments)
+        decision = decided.decision
+        if decision.subgraph is None:
+            cited = journal.at(edge[0] for edge in answer.evidence)
+            decision.subgraph = build_subgraph(own.event, own.seq, answer.evidence, cited)
+        return Explanation(decision=decision, contributions=contributions, replayed_score=answer.decision.score)
+
+    def _engine_of(self, epoch: Epoch) -> Any:
+        if self._past_engine is None or self._past_engine[0] != epoch:
+            self._past_engine = epoch, start_actor(EngineHost, self._home, epoch, max_restarts=-1)
+        return self._past_engine[1]

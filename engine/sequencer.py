@@ -1,0 +1,176 @@
+"""Puts every event in one order: it coalesces what is waiting, asks the engine, commits, and only then replies."""
+
+import asyncio
+import logging
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import Any
+
+from ray.exceptions import RayError
+
+from ..core import clock
+from ..core.decision import Decision
+from ..core.errors import Overloaded, Unavailable
+from ..core.events import Event, ListEdit, ModelChange, Payment, Rebuild
+from ..core.home import Home
+from ..core.rows import to_rows
+from ..fusion.lists import Lists
+from .answers import NO_ANSWER, decode_answers
+from .journal import Entry, Journal
+from .supervisor import EngineSupervisor
+from .turn import Request, Result, Turn, complete
+
+EVENTS_PER_TURN = 256
+MOST_WAITING = 50_000
+LONGEST_WAIT_S = 30.0
+# Kept back from a caller's deadline, to commit and deliver a degraded answer.
+_RESERVE_SHARE, _LEAST_RESERVE_S, _MOST_RESERVE_S = 0.25, 0.005, 0.5
+
+log = logging.getLogger(__name__)
+
+
+class Sequencer:
+    def __init__(self, home: Home, journal: Journal) -> None:
+        self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake)
+        self.lists = self._stored_lists()
+        self._loop = asyncio.get_running_loop()
+        self._queue: deque[Request] = deque()
+        self._waiting = 0
+        self._alarm, self._alarm_at, self._idle = asyncio.Event(), math.inf, False
+        self._between_turns, self._changing = asyncio.Lock(), asyncio.Lock()
+
+    async def start(self) -> None:
+        if self.journal.awaits_rebuild():  # an import was cut short
+            await self.rebuild()
+        else:
+            self.engine.install(await self.engine.warm(self.journal.epoch()))
+
+    async def run(self) -> None:
+        while True:
+            async with self._between_turns:
+                requests = self._take()
+                if requests:
+                    await self._turn(requests)
+            if requests:
+                await asyncio.sleep(0)  # replies go out, and new requests come in
+            else:
+                await self._sleep(self._queue, idle=True)
+
+    async def submit(
+        self, events: Sequence[Event], want: int = NO_ANSWER, seconds_left: float | None = None, *, imported: bool = False
+    ) -> list[Result]:
+        if self._waiting + len(events) > MOST_WAITING:
+            raise Overloaded(f"Over {MOST_WAITING} events are waiting")
+        patience = LONGEST_WAIT_S
+        if seconds_left is not None:
+            reserve = min(max(_RESERVE_SHARE * seconds_left, _LEAST_RESERVE_S), _MOST_RESERVE_S)
+            patience = min(seconds_left - reserve, patience)
+        due, starts = self._loop.time() + patience, range(0, len(events), EVENTS_PER_TURN)
+        requests = [Request(events[start : start + EVENTS_PER_TURN], want, due, imported) for start in starts]
+        self._queue += requests
+        self._waiting += len(events)
+        if self._idle or due < self._alarm_at:
+            self._wake()
+        try:
+            return [result for request in requests for result in await request.results]
+        finally:
+            self._waiting -= len(events)
+
+    async def dry_run(self, payments: Sequence[Payment], want: int) -> list[Decision]:
+        """Scores each payment as if it came next. Nothing is kept."""
+        rows, wants = to_rows((0, payment) for payment in payments), bytes([want] * len(payments))
+        answers = decode_answers(await self.ask_engine("dry_run", rows.tobytes(), wants, self.journal.head()))
+        cited = self.journal.at(edge[0] for answer in answers for edge in answer.evidence or ())
+        return [
+            complete(answer, payment, None, self.lists.match(payment), cited)
+            for answer, payment in zip(answers, payments, strict=True)
+        ]
+
+    async def ask_engine(self, method: str, *arguments: Any) -> Any:
+        """For questions that change nothing."""
+        if self.engine.actor is None:
+            raise Unavailable("The engine is restarting")
+        try:
+            answer = await getattr(self.engine.actor, method).remote(*arguments)
+        except RayError as error:
+            raise Unavailable(f"The engine failed: {error}") from None
+        async with self._between_turns:  # whatever the engine had seen is now journaled
+            return answer
+
+    async def rebuild(self) -> None:
+        """Brings imported history into the live state."""
+        async with self._changing:
+            if self.journal.awaits_rebuild():
+                await self._change(Rebuild(time=clock.now(), stamped=True, through=self.journal.head()))
+
+    async def promote(self, version: str) -> None:
+        async with self._changing:
+            await self._change(ModelChange(time=clock.now(), stamped=True, version=version))
+
+    async def _change(self, event: Rebuild | ModelChange) -> None:
+        """The old engine answers until the new one is warm."""
+        actor = await self.engine.warm(self.journal.epoch().after(event))
+        async with self._between_turns:
+            self.journal.append([Entry(self.journal.head() + 1, event)])
+            self.engine.install(actor)
+
+    def _take(self) -> list[Request]:
+        taken: list[Request] = []
+        if self.engine.actor is None:
+            now, queue, self._queue = self._loop.time(), self._queue, deque()
+            for request in queue:
+                (taken if request.want == NO_ANSWER or request.due <= now else self._queue).append(request)
+            return taken
+        room = EVENTS_PER_TURN
+        while self._queue and (room := room - len(self._queue[0].events)) >= 0:
+            taken.append(self._queue.popleft())
+        return taken
+
+    async def _turn(self, requests: list[Request]) -> None:
+        actor, call = self.engine.actor, None
+        try:
+            turn = Turn(self.journal, self.lists, requests)
+            if actor is not None and turn.needs_answers:
+                call = asyncio.wrap_future(actor.step.remote(*turn.for_engine()).future())
+                if await self._in_time(call, requests):
+                    return turn.commit(decode_answers(call.result()))
+                self.engine.wait_out(call)
+            unanswered = turn.commit_without_engine(self._loop.time(), self.journal.epoch().model_version)
+            self._queue.extendleft(reversed(unanswered))
+            if actor is not None and call is None and turn.entries:
+                actor.follow.remote(turn.entries[-1].seq)
+        except Exception as error:
+            log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
+            self.lists = self._stored_lists()
+            if call is not None:
+                self.engine.discard()
+            for request in requests:
+                if not request.results.done():
+                    request.results.set_exception(Unavailable(str(error)))
+
+    async def _in_time(self, call: asyncio.Future[bytes], requests: list[Request]) -> bool:
+        call.add_done_callback(lambda _: self._wake())
+        while not call.done() and await self._sleep([*requests, *self._queue], idle=False):
+            pass
+        return call.done() and call.exception() is None
+
+    async def _sleep(self, requests: Sequence[Request], *, idle: bool) -> bool:
+        """Until woken, or the first of the requests is due. False if one is due already."""
+        self._alarm_at = min((request.due for request in requests), default=math.inf)
+        if self._alarm_at <= self._loop.time():
+            return False
+        timer = self._loop.call_at(self._alarm_at, self._wake) if requests else None
+        self._alarm.clear()
+        self._idle = idle
+        await self._alarm.wait()
+        self._idle = False
+        if timer:
+            timer.cancel()
+        return True
+
+    def _wake(self) -> None:
+        self._alarm.set()
+
+    def _stored_lists(self) -> Lists:
+        return Lists(entry.event for entry in self.journal.of_kind(ListEdit) if isinstance(entry.event, ListEdit))

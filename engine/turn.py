@@ -1,0 +1,127 @@
+"""One turn of the sequencer: the requests that go to the engine in one call, and to the journal in one commit."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..core.decision import Components, Decision, Reason
+from ..core.errors import Conflict
+from ..core.events import Event, ListEdit, Payment
+from ..core.rows import RESCORE, to_rows
+from ..fusion.lists import Lists, overrule
+from .admission import Admission
+from .answers import DECISION, DECISION_WITH_EVIDENCE, NO_ANSWER, Answer
+from .journal import Entry, Journal
+from .subgraph import build_subgraph
+
+# A decision where one was asked for, or else whether the event was new.
+Result = Decision | bool | Conflict
+
+
+@dataclass(eq=False)
+class Request:
+    events: Sequence[Event]
+    want: int = NO_ANSWER
+    due: float = 0.0  # on the event loop's clock: when to stop waiting for the engine
+    imported: bool = False
+    results: asyncio.Future[list[Result]] = field(default_factory=asyncio.Future)
+
+
+@dataclass
+class _Question:
+    payment: Entry
+    carrier: Entry  # where its decision is stored
+    listed: tuple[str, str] | None
+    want: int
+    waiting: list[Request]
+
+
+def degraded_decision(model_version: str) -> Decision:
+    reason = Reason("degraded", "no engine answered in time, so only lists and rules were checked", 0.0)
+    return Decision(
+        id="", score=0.0, action="allow", components=Components(), reasons=[reason], model_version=model_version, degraded=True
+    )
+
+
+def complete(answer: Answer, payment: Payment, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]) -> Decision:
+    decision = answer.decision
+    decision.id = payment.id
+    if listed:
+        overrule(decision, listed)
+    if answer.evidence is not None or decision.action != "allow":
+        decision.subgraph = build_subgraph(payment, seq, answer.evidence or [], entries)
+    return decision
+
+
+class Turn:
+    def __init__(self, journal: Journal, lists: Lists, requests: Sequence[Request]) -> None:
+        self._journal, self._lists = journal, lists
+        self._admission = Admission(journal, (event for request in requests for event in request.events))
+        self._questions: dict[int, _Question] = {}
+        self._results = {request: [self._admit(event, request) for event in request.events] for request in requests}
+        self.after, self.entries = self._admission.after, self._admission.entries
+
+    @property
+    def needs_answers(self) -> bool:
+        return bool(self._questions)
+
+    def for_engine(self) -> tuple[bytes, bytes, int, int]:
+        """The arguments of `EngineHost.step`."""
+        live = [entry for entry in self.entries if not entry.imported]
+        asked = [self._questions.get(entry.seq) for entry in live]
+        events = [question.payment.event if question else entry.event for entry, question in zip(live, asked, strict=True)]
+        rows = to_rows(zip((entry.seq for entry in live), events, strict=True))
+        for row, question in enumerate(asked):
+            if question and question.carrier is not question.payment:
+                rows["kind"][row] = RESCORE
+        wants = bytes(question.want if question else NO_ANSWER for question in asked)
+        return rows.tobytes(), wants, self.after, self.after + len(self.entries)
+
+    def commit(self, answers: Sequence[Answer]) -> None:
+        questions = sorted(self._questions.values(), key=lambda question: question.carrier.seq)
+        self._store(dict(zip((question.carrier.seq for question in questions), answers, strict=True)))
+
+    def commit_without_engine(self, now: float, model_version: str) -> list[Request]:
+        """Requests that are due get degraded answers. The others are returned, to be asked again."""
+        questions = self._questions.items()
+        due = (seq for seq, question in questions if any(request.due <= now for request in question.waiting))
+        return self._store({seq: Answer(degraded_decision(model_version)) for seq in due})
+
+    def _admit(self, event: Event, request: Request) -> Result | _Question:
+        admitted = self._admission.admit(event, imported=request.imported)
+        if isinstance(admitted, Conflict):
+            return admitted
+        entry, new = admitted
+        if new and isinstance(event, ListEdit):
+            self._lists.apply(event)
+        if request.want == NO_ANSWER or not isinstance(entry.event, Payment):
+            return new
+        carrier = entry
+        if not (new or entry.decision or entry.seq in self._questions):
+            carrier = self._admission.admit_rescore(entry.event)
+        if carrier.decision:
+            return carrier.decision
+        question = _Question(entry, carrier, self._lists.match(entry.event), DECISION, [])
+        question = self._questions.setdefault(carrier.seq, question)
+        if request.want == DECISION_WITH_EVIDENCE or (question.listed and question.listed[0] == "block"):
+            question.want = DECISION_WITH_EVIDENCE
+        question.waiting.append(request)
+        return question
+
+    def _store(self, answers: dict[int, Answer]) -> list[Request]:
+        cited = {edge[0] for answer in answers.values() for edge in answer.evidence or ()}
+        entries = {entry.seq: entry for entry in self.entries} | self._journal.at(cited) if cited else {}
+        decisions: dict[int, Decision] = {}
+        for seq, answer in answers.items():
+            question = self._questions[seq]
+            assert isinstance(payment := question.payment.event, Payment)
+            decisions[seq] = complete(answer, payment, question.payment.seq, question.listed, entries)
+        self._journal.append([entry._replace(decision=decisions.get(entry.seq)) for entry in self.entries])
+        unanswered = []
+        for request, results in self._results.items():
+            answered = [decisions.get(r.carrier.seq) if isinstance(r, _Question) else r for r in results]
+            if any(result is None for result in answered):
+                unanswered.append(request)
+            elif not request.results.done():
+                request.results.set_result([result for result in answered if result is not None])
+        return unanswered

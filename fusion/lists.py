@@ -1,0 +1,39 @@
+"""Block and allow lists. They overrule the model, and need no engine."""
+
+from collections.abc import Iterable
+
+from ..core.decision import TOP_REASONS, Decision, Reason
+from ..core.events import ListEdit, Payment
+
+
+_LISTED_FIELDS = {"payer": "account", "payee": "account", "merchant": "merchant", "card": "card", "device": "device", "ip": "ip"}
+
+
+class Lists:
+    def __init__(self, edits: Iterable[ListEdit] = ()) -> None:
+        self.entries: dict[tuple[str, str], ListEdit] = {}
+        for edit in edits:
+            self.apply(edit)
+
+    def apply(self, edit: ListEdit) -> None:
+        if edit.list:
+            self.entries[edit.kind, edit.value] = edit
+        else:
+            self.entries.pop((edit.kind, edit.value), None)
+
+    def match(self, payment: Payment) -> tuple[str, str] | None:
+        """The list and the field that is on it. A block beats an allowance."""
+        found = None
+        for field, kind in _LISTED_FIELDS.items() if self.entries else ():
+            entry = self.entries.get((kind, getattr(payment, field)))
+            if entry and entry.list and (entry.expires_at is None or payment.time < entry.expires_at):
+                if entry.list == "block":
+                    return entry.list, field
+                found = found or (entry.list, field)
+        return found
+
+
+def overrule(decision: Decision, listed: tuple[str, str]) -> None:
+    decision.action, field = listed
+    rule = Reason(f"{decision.action}_list", f"the {field} is on the {decision.action} list", 0.0)
+    decision.reasons = [rule, *decision.reasons][:TOP_REASONS]

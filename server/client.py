@@ -1,0 +1,93 @@
+"""A small typed client. It raises `ringfence.core.errors`, of which only `Unavailable` is worth a retry."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import grpc
+
+from ..core import locks
+from ..core.decision import Decision, Explanation
+from ..core.errors import RingfenceError, Unavailable
+from ..core.home import Home
+from ..core.status import Status
+from ..proto import ringfence_pb2 as pb
+from ..proto import ringfence_pb2_grpc as services
+from . import wire
+from .keys import Keys
+
+DEFAULT_TIMEOUT_S = 60.0
+
+
+class Client:
+    def __init__(self, address: str, key: str, credentials: grpc.ChannelCredentials | None = None) -> None:
+        options = [("grpc.max_receive_message_length", wire.LARGEST_MESSAGE), ("grpc.enable_http_proxy", 0)]
+        self._channel = (
+            grpc.secure_channel(address, credentials, options) if credentials else grpc.insecure_channel(address, options)
+        )
+        self._metadata = (("authorization", f"Bearer {key}"),)
+        self._service = services.RingfenceStub(self._channel)
+        self.admin = services.AdminStub(self._channel)
+
+    @classmethod
+    def for_home(cls, path: Path | str) -> Self:
+        """Finds the service that runs on a home, and uses the home's own admin key."""
+        home = Home(Path(path))
+        if not (home.path.exists() and home.service_address.exists() and locks.is_held(home.writer_lock)):
+            raise Unavailable(f"No service is ready on {home.path}. Start one with: ringfence serve")
+        return cls(home.service_address.read_text(), Keys(home).own())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def score(
+        self, payment: pb.Payment, *, include_subgraph: bool = False, dry_run: bool = False, timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> Decision:
+        request = pb.ScoreRequest(payment=payment, include_subgraph=include_subgraph, dry_run=dry_run)
+        return wire.from_message(Decision, self.call(self._service.Score, request, timeout_s))
+
+    def score_batch(
+        self,
+        payments: Iterable[pb.Payment],
+        *,
+        include_subgraph: bool = False,
+        dry_run: bool = False,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> list[Decision | RingfenceError]:
+        request = pb.ScoreBatchRequest(payments=payments, include_subgraph=include_subgraph, dry_run=dry_run)
+        results = self.call(self._service.ScoreBatch, request, timeout_s).results
+        return [_error(result) or wire.from_message(Decision, result.decision) for result in results]
+
+    def ingest(self, events: Iterable[pb.Event], *, timeout_s: float = DEFAULT_TIMEOUT_S) -> list[bool | RingfenceError]:
+        """For each event: whether it was new, or why it was refused."""
+        return receipts(self.call(self._service.Ingest, pb.IngestRequest(events=events), timeout_s))
+
+    def explain(self, id: str, source: str = "", *, timeout_s: float = DEFAULT_TIMEOUT_S) -> Explanation:
+        request = pb.ExplainRequest(id=id, source=source)
+        return wire.from_message(Explanation, self.call(self._service.Explain, request, timeout_s))
+
+    def judge(self, verdict: pb.Verdict, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> int:
+        return self.call(self._service.Judge, verdict, timeout_s).labels
+
+    def status(self, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> Status:
+        return wire.from_message(Status, self.call(self._service.GetStatus, pb.StatusRequest(), timeout_s))
+
+    def call(self, method: Any, request: Any, timeout_s: float | None) -> Any:
+        try:
+            return method(request, timeout=timeout_s, metadata=self._metadata)
+        except grpc.RpcError as error:
+            raise wire.error_from(error.code().name, error.details() or "") from None
+
+
+def _error(result: Any) -> RingfenceError | None:
+    return wire.error_from(result.error.code, result.error.message) if result.HasField("error") else None
+
+
+def receipts(response: pb.IngestResponse) -> list[bool | RingfenceError]:
+    return [_error(result) or result.added for result in response.results]

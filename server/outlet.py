@@ -1,0 +1,109 @@
+"""Where a command sends its events: to the home's service if one runs, else straight into the journal."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from typing import IO, Protocol
+
+from ..core import clock, locks
+from ..core.errors import Conflict, RingfenceError, Unavailable
+from ..core.events import Event, ModelChange, Rebuild, encode_event
+from ..core.home import Home
+from ..core.progress import say, throttled
+from ..engine.admission import Admission
+from ..engine.graph_writer import GraphWriter
+from ..engine.journal import Journal
+from ..graph.neo4j_server import Neo4jLease
+from ..graph.store import Store
+from ..proto import ringfence_pb2 as pb
+from .client import Client, receipts
+
+_POLL_SECONDS = 0.1
+_GRAPH_PATIENCE_SECONDS = 30
+
+
+class Outlet(Protocol):
+    def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]: ...
+
+    def rebuild(self) -> None: ...
+
+    def promote(self, version: str) -> None: ...
+
+    def wait_for_graph(self) -> int:
+        """Until Neo4j holds what the journal holds now. Returns the last event's number."""
+        ...
+
+
+def _report_lag(lag: int) -> None:
+    say(f"Writing to Neo4j: {lag:,} events to go")
+
+
+class _Direct:
+    def __init__(self, journal: Journal, neo4j: Neo4jLease) -> None:
+        self._journal, self._neo4j = journal, neo4j
+
+    def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
+        admission = Admission(self._journal, events)
+        results = [admission.admit(event, imported=history) for event in events]
+        self._journal.append(admission.entries)
+        return [result if isinstance(result, Conflict) else result.new for result in results]
+
+    def rebuild(self) -> None:
+        if self._journal.awaits_rebuild():
+            self.add([Rebuild(time=clock.now(), stamped=True, through=self._journal.head())])
+
+    def promote(self, version: str) -> None:
+        self.add([ModelChange(time=clock.now(), stamped=True, version=version)])
+
+    def wait_for_graph(self) -> int:
+        with Store(self._neo4j.address()) as store:
+            return GraphWriter(self._journal, store).catch_up(throttled(_report_lag)).cursor
+
+
+class _Remote:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
+        request = pb.AppendRequest(events=map(encode_event, events), history=history)
+        return receipts(self._client.call(self._client.admin.Append, request, None))
+
+    def rebuild(self) -> None:
+        self._client.call(self._client.admin.Rebuild, pb.RebuildRequest(), None)
+
+    def promote(self, version: str) -> None:
+        self._client.call(self._client.admin.Promote, pb.PromoteRequest(version=version), None)
+
+    def wait_for_graph(self) -> int:
+        target, report, healthy_at = self._client.status().journal_events, throttled(_report_lag), time.monotonic()
+        while (lag := target - (status := self._client.status()).journal_events + status.graph_lag_events) > 0:
+            if not status.problems:
+                healthy_at = time.monotonic()
+            elif time.monotonic() - healthy_at > _GRAPH_PATIENCE_SECONDS:
+                raise Unavailable(f"The events are journaled, and will reach Neo4j later. {status.problems[0]}")
+            report(lag)
+            time.sleep(_POLL_SECONDS)
+        return target
+
+
+def try_writer_lock(home: Home) -> IO[str] | None:
+    if lock := locks.try_hold(home.writer_lock):
+        home.service_address.unlink(missing_ok=True)
+    return lock
+
+
+@contextmanager
+def outlet_for(home: Home, neo4j: Neo4jLease) -> Iterator[Outlet]:
+    waiting = throttled(lambda _: say("Waiting for another command that is using this home"))
+    with ExitStack() as stack:
+        outlet: Outlet | None = None
+        while outlet is None:
+            if lock := try_writer_lock(home):
+                stack.enter_context(lock)
+                outlet = _Direct(stack.enter_context(Journal(home)), neo4j)
+            else:
+                with suppress(Unavailable):
+                    outlet = _Remote(stack.enter_context(Client.for_home(home.path)))
+                waiting(0)
+                time.sleep(0 if outlet else _POLL_SECONDS)
+        yield outlet

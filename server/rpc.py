@@ -1,0 +1,160 @@
+"""The gRPC face of a running service."""
+
+import functools
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from ..core.decision import Decision
+from ..core.errors import InvalidInput, RingfenceError
+from ..core.events import DEFAULT_SOURCE, Event, decode_event
+from ..core.home import LOOPBACK
+from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE
+from ..proto import ringfence_pb2 as pb
+from ..proto import ringfence_pb2_grpc as services
+from . import wire
+from .access import KeyCheck, caller
+from .keys import Keys
+from .service import Service
+
+Reply = TypeVar("Reply")
+_SERVICE_NAMES = [service.full_name for service in pb.DESCRIPTOR.services_by_name.values()]
+_OPTIONS = [
+    ("grpc.so_reuseport", 0),  # or two homes could share a port unawares
+    ("grpc.max_receive_message_length", wire.LARGEST_MESSAGE),
+]
+
+
+def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, Any, Any], Awaitable[Reply]]:
+    @functools.wraps(method)
+    async def with_status(self: "Rpc", request: Any, context: Any) -> Reply:
+        try:
+            return await method(self, request, context)
+        except RingfenceError as error:
+            return await context.abort(wire.code_of(error), self.intake.cards.scrub(str(error))[:2000])
+
+    return with_status
+
+
+class Rpc:
+    def __init__(self, service: Service, keys: Keys) -> None:
+        self._service, self._keys, self._sequencer, self.intake = service, keys, service.sequencer, service.intake
+
+    @_rpc
+    async def Score(self, request: pb.ScoreRequest, context: Any) -> pb.Decision:
+        (result,) = await self._score([self.intake.payment(wire.fields_of(request.payment))], request, context)
+        if isinstance(result, RingfenceError):
+            raise result
+        return wire.to_message(pb.Decision, result)
+
+    @_rpc
+    async def ScoreBatch(self, request: pb.ScoreBatchRequest, context: Any) -> pb.ScoreBatchResponse:
+        results = await self._for_valid(
+            "payments",
+            request.payments,
+            lambda payment: self.intake.payment(wire.fields_of(payment)),
+            lambda payments: self._score(payments, request, context),
+        )
+        response = pb.ScoreBatchResponse()
+        for result in results:
+            if isinstance(result, Decision):
+                response.results.add(decision=wire.to_message(pb.Decision, result))
+            else:
+                response.results.add(error=self._error(result))
+        return response
+
+    @_rpc
+    async def Ingest(self, request: pb.IngestRequest, context: Any) -> pb.IngestResponse:
+        return self._receipts(await self._for_valid("events", request.events, self._event, self._sequencer.submit))
+
+    @_rpc
+    async def Explain(self, request: pb.ExplainRequest, context: Any) -> pb.Explanation:
+        explanation = await self._service.explainer.explain(request.source or DEFAULT_SOURCE, request.id)
+        return wire.to_message(pb.Explanation, explanation)
+
+    @_rpc
+    async def Judge(self, request: pb.Verdict, context: Any) -> pb.JudgeResponse:
+        key = caller(self._keys, context.invocation_metadata())
+        return pb.JudgeResponse(labels=await self._service.judge(wire.fields_of(request) | {"author": key and key.name}))
+
+    @_rpc
+    async def GetStatus(self, request: pb.StatusRequest, context: Any) -> pb.Status:
+        return self._status()
+
+    @_rpc
+    async def Append(self, request: pb.AppendRequest, context: Any) -> pb.IngestResponse:
+        events = [decode_event(event) for event in request.events]
+        return self._receipts(await self._sequencer.submit(events, imported=request.history))
+
+    @_rpc
+    async def Rebuild(self, request: pb.RebuildRequest, context: Any) -> pb.Status:
+        await self._sequencer.rebuild()
+        return self._status()
+
+    @_rpc
+    async def Promote(self, request: pb.PromoteRequest, context: Any) -> pb.Status:
+        await self._sequencer.promote(request.version)
+        return self._status()
+
+    async def _score(self, payments: list[Any], options: Any, context: Any) -> Sequence[Any]:
+        want = DECISION_WITH_EVIDENCE if options.include_subgraph else DECISION
+        if options.dry_run:
+            return await self._sequencer.dry_run(payments, want)
+        return await self._sequencer.submit(payments, want, context.time_remaining())
+
+    def _event(self, event: pb.Event) -> Event | None:
+        if (kind := event.WhichOneof("event")) is None:
+            raise InvalidInput("event", "is empty")
+        return getattr(self.intake, kind)(wire.fields_of(getattr(event, kind)))
+
+    @staticmethod
+    async def _for_valid(
+        field: str, items: Any, parse: Callable[[Any], Event | None], handle: Callable[[list[Any]], Awaitable[Iterable[Any]]]
+    ) -> list[Any]:
+        """Each item's result, or the error that kept it out."""
+        if len(items) > wire.MOST_PER_CALL:
+            raise InvalidInput(field, f"are more than {wire.MOST_PER_CALL} in one call")
+        results: list[Any] = [False] * len(items)
+        valid: dict[int, Event] = {}
+        for place, item in enumerate(items):
+            try:
+                if event := parse(item):
+                    valid[place] = event
+            except InvalidInput as error:
+                results[place] = error
+        for place, result in zip(valid, await handle(list(valid.values())) if valid else (), strict=True):
+            results[place] = result
+        return results
+
+    def _receipts(self, results: Iterable[Any]) -> pb.IngestResponse:
+        return pb.IngestResponse(
+            results=[
+                pb.IngestResult(added=result) if isinstance(result, bool) else pb.IngestResult(error=self._error(result))
+                for result in results
+            ]
+        )
+
+    def _error(self, error: RingfenceError) -> pb.Error:
+        return pb.Error(code=wire.code_of(error).name, message=self.intake.cards.scrub(str(error))[:2000])
+
+    def _status(self) -> pb.Status:
+        return wire.to_message(pb.Status, self._service.status())
+
+
+async def start_server(service: Service, keys: Keys, port: int) -> tuple[grpc.aio.Server, str]:
+    server, rpc = grpc.aio.server(interceptors=[KeyCheck(keys)], options=_OPTIONS), Rpc(service, keys)
+    services.add_RingfenceServicer_to_server(rpc, server)
+    services.add_AdminServicer_to_server(rpc, server)
+    health_pb2_grpc.add_HealthServicer_to_server(checks := health.aio.HealthServicer(), server)  # pyright: ignore
+    for name in _SERVICE_NAMES:
+        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
+    reflection.enable_server_reflection([*_SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    try:
+        port = server.add_insecure_port(f"{LOOPBACK}:{port}")
+    except RuntimeError:
+        raise RingfenceError(f"Port {port} is in use. Choose another with --port") from None
+    await server.start()
+    return server, f"{LOOPBACK}:{port}"

@@ -1,0 +1,68 @@
+"""Training as a Ray actor, on the history in Neo4j."""
+
+import os
+import queue
+from collections.abc import Callable
+
+from ..core import clock
+from ..core.errors import RingfenceError
+from ..core.events import Event, Rebuild
+from ..core.home import Home
+from ..core.rows import OTHER, in_replay_order, to_rows
+from ..core.tables import Array
+from ..engine.cluster import start_actor
+from ..engine.model import save_model
+from ..graph.neo4j_server import Neo4jAddress
+from ..graph.store import Store
+from .recipe import Recipe
+
+
+def read_history(store: Store, through: int) -> Array:
+    """In the order in which the live engine has it."""
+    rebuilt_through = 0
+
+    def noting_rebuilds(entry: tuple[int, Event]) -> tuple[int, Event]:
+        nonlocal rebuilt_through
+        if isinstance(entry[1], Rebuild):
+            rebuilt_through = entry[1].through
+        return entry
+
+    rows = to_rows(map(noting_rebuilds, store.history(through)))
+    return in_replay_order(rows[rows["kind"] != OTHER], rebuilt_through)
+
+
+class Trainer:
+    def __init__(self) -> None:
+        os.nice(10)  # a service on the same machine comes first
+        self._news: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+
+    def train(self, home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe) -> str:
+        try:
+            from .fit import fit_model
+
+            self._news.put("Reading history from Neo4j")
+            with Store(neo4j) as store:
+                rows = read_history(store, through)
+            until = min(int(rows["time"].max(initial=0)), clock.now())
+            return save_model(home, fit_model(rows, until, recipe, self._news.put))
+        finally:
+            self._news.put(None)
+
+    def news(self) -> str | None:
+        return self._news.get()
+
+
+def train_on_ray(home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, say: Callable[[str], None]) -> str:
+    """Returns the new model's version. Ray must be running."""
+    import ray
+
+    trainer = start_actor(Trainer, max_concurrency=2)
+    version = trainer.train.remote(home, neo4j, through, recipe)
+    try:
+        while news := ray.get(trainer.news.remote()):
+            say(str(news))
+        return str(ray.get(version))
+    except RingfenceError as error:
+        raise RingfenceError(str(getattr(error, "cause", error))) from None
+    except ray.exceptions.ActorDiedError:  # pyright: ignore[reportAttributeAccessIssue]
+        raise RingfenceError("The training process died. The usual cause is too little memory") from None
