@@ -57,6 +57,7 @@ class Label(Base, kw_only=True):
     fraud_type: str | None = None
     author: str | None = None
     source: str = DEFAULT_SOURCE
+    ring: str | None = None  # part of a verdict on this ring
 
 
 class Profile(Base, kw_only=True):

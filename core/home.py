@@ -52,6 +52,14 @@ class Home:
         return self.path / "journal.sqlite"
 
     @property
+    def demo_mark(self) -> Path:
+        return self.path / "DEMO"
+
+    @property
+    def is_demo(self) -> bool:
+        return self.demo_mark.exists()
+
+    @property
     def writer_lock(self) -> Path:
         """Held by the one process that may append to the journal."""
         return self.folder("run") / "writer.lock"

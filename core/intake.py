@@ -117,7 +117,7 @@ class Intake:
     def __init__(self, cards: CardHasher, *, source: str = DEFAULT_SOURCE, live: bool = False) -> None:
         self.cards = cards
         self._source = source
-        self._live = live
+        self.live = live
 
     def payment(self, fields: Fields) -> Payment:
         time, stamped = self._time(fields, "time")
@@ -227,7 +227,7 @@ class Intake:
     def _time(self, fields: Fields, field: str) -> tuple[int, bool]:
         value = fields.get(field)
         if value is None or value == "":
-            if not self._live:
+            if not self.live:
                 raise InvalidInput(field, "is required")
             return clock.now(), True
         time = parse_time(field, value)

@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import msgspec
 import numpy as np
+from scipy.special import expit
 
 from ..core.decision import ACTIONS, Components, Decision, Reason
 from ..core.tables import Array
-from ..fusion.fusion import sigmoid
 from ..fusion.reasons import strengths, top_reasons
 from ..graph.evidence import PAYMENT_EDGE, FeatureEvidence
 from .engine import Engine, Scores
@@ -46,9 +46,6 @@ class Answerer:
         flagged = scores.actions > 0
         strength = strengths(scores.contributions, flagged)
         reasons = top_reasons(self._engine.signals, scores.signals, scores.contributions, strength)
-        behavior, graph = bias + scores.components[:, 0], bias + scores.components[:, 1]
-        parties = scores.signals[:, self._gnn[1:]].T if self._gnn else (graph, graph)
-        risks = 100 * sigmoid(np.array([scores.log_odds, behavior, *parties]).T)
         answers = [
             Answer(
                 Decision(
@@ -66,12 +63,18 @@ class Answerer:
                 )
             )
             for (score, behavior_risk, payer_risk, payee_risk), action, components, top in zip(
-                risks.tolist(), scores.actions.tolist(), scores.components.tolist(), reasons, strict=True
+                self.risks(scores).tolist(), scores.actions.tolist(), scores.components.tolist(), reasons, strict=True
             )
         ]
         for row in np.flatnonzero(flagged | with_evidence):
             answers[row].evidence = self.evidence(int(scores.payments[row]), np.maximum(strength[row], 0))
         return answers
+
+    def risks(self, scores: Scores) -> Array:
+        """From 0 to 100, for each payment: its own, its payer's behaviour, its payer's relations, its payee's."""
+        behavior, graph = self._engine.fuser.bias + scores.components[:, :2].T
+        parties = scores.signals[:, self._gnn[1:]].T if self._gnn else (graph, graph)
+        return 100 * expit(np.array([scores.log_odds, behavior, *parties]).T)
 
     def contributions(self, scores: Scores) -> list[Reason]:
         """Of the first payment, largest first."""

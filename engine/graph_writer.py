@@ -1,11 +1,14 @@
 """Copies the journal into Neo4j: in order, in batches, exactly once."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from ..core.errors import RingfenceError
 from ..core.events import Payment, Rescore
+from ..core.home import Home
 from ..cypher import statement
 from ..graph.batch import Batch
+from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Refused, Stamp, Store
 from .journal import Entry, Journal
 
@@ -56,3 +59,14 @@ class GraphWriter:
                 scored = own.event
             batch.add(seq, event, decision, scored if isinstance(scored, Payment) else None)
         return batch
+
+
+class GraphWorker:
+    """The writer as the service runs it. It also collects the verdicts that investigators wrote in Cypher."""
+
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
+        self._store = Store(neo4j)
+        self._writer = GraphWriter(Journal(home), self._store)
+
+    def work(self) -> tuple[Stamp, list[dict[str, Any]]]:
+        return self._writer.write_batch(), self._store.write(statement("take_verdicts"))

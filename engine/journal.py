@@ -11,7 +11,7 @@ import msgspec
 
 from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
 from ..core.errors import RingfenceError, Unavailable
-from ..core.events import Event, ModelChange, Payment, Rebuild, Rescore, decode_event, encode_event, id_key
+from ..core.events import Event, ListEdit, ModelChange, Payment, Rebuild, Rescore, decode_event, encode_event, id_key
 from ..core.home import Home, require_format
 
 FORMAT = 1
@@ -107,8 +107,8 @@ class Journal:
         rows = self._db.execute(f"{_COLUMNS} WHERE seq {_IN}", (msgspec.json.encode(list(seqs)).decode(),))
         return {row[0]: _entry(*row) for row in rows}
 
-    def of_kind(self, kind: type) -> list[Entry]:
-        return self._under(kind.__name__)
+    def list_edits(self) -> list[ListEdit]:
+        return [entry.event for entry in self._under(ListEdit.__name__) if isinstance(entry.event, ListEdit)]
 
     def rescores(self, source: str, id: str) -> list[Entry]:
         return self._under(id_key(Rescore, source, id))

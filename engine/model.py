@@ -22,6 +22,7 @@ from ..fusion.policy import Thresholds
 from ..fusion.trees import Trees
 from ..gnn.memory import GruWeights
 from ..gnn.scorer import ExportedNetwork
+from ..graph.rings import RingModel
 
 FORMAT = 1
 _MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
@@ -39,6 +40,13 @@ class Model:
     @property
     def gives_probability(self) -> bool:
         return self.fusion.trees is not None
+
+    @property
+    def ring_model(self) -> RingModel:
+        judges = {name: trees.log_odds for name, trees in sorted(self.ring_trees.items())}
+        model = RingModel([judge for name, judge in judges.items() if name.startswith("hindsight")])
+        model = model._replace(affinity=judges.get("affinity", model.affinity))
+        return model if self.gives_probability else model._replace(even_odds=self.thresholds.step_up)
 
 
 class _Manifest(msgspec.Struct):

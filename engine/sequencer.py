@@ -12,7 +12,7 @@ from ray.exceptions import RayError
 from ..core import clock
 from ..core.decision import Decision
 from ..core.errors import Overloaded, Unavailable
-from ..core.events import Event, ListEdit, ModelChange, Payment, Rebuild
+from ..core.events import Event, ModelChange, Payment, Rebuild
 from ..core.home import Home
 from ..core.rows import to_rows
 from ..fusion.lists import Lists
@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class Sequencer:
     def __init__(self, home: Home, journal: Journal) -> None:
         self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake)
-        self.lists = self._stored_lists()
+        self.lists = Lists(self.journal.list_edits())
         self._loop = asyncio.get_running_loop()
         self._queue: deque[Request] = deque()
         self._waiting = 0
@@ -142,7 +142,7 @@ class Sequencer:
                 actor.follow.remote(turn.entries[-1].seq)
         except Exception as error:
             log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
-            self.lists = self._stored_lists()
+            self.lists = Lists(self.journal.list_edits())
             if call is not None:
                 self.engine.discard()
             for request in requests:
@@ -171,6 +171,3 @@ class Sequencer:
 
     def _wake(self) -> None:
         self._alarm.set()
-
-    def _stored_lists(self) -> Lists:
-        return Lists(entry.event for entry in self.journal.of_kind(ListEdit) if isinstance(entry.event, ListEdit))

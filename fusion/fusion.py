@@ -48,7 +48,3 @@ class Fuser:
             signal = signals[:, column]
             out[:, column] += np.where(signal == signal, np.interp(signal, values, log_odds), 0)
         return out
-
-
-def sigmoid(log_odds: Array) -> Array:
-    return 1 / (1 + np.exp(-log_odds))

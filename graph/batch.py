@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core import clock
 from ..core.cards import last_four
@@ -24,8 +24,19 @@ _STEPS = (
     "revise_payments",
     "decide_payments",
     "rate_entities",
+    "raise_alerts",
+    "judge_rings",
 )
 _SESSION_TYPES = {"device": "SESSION_USES_DEVICE", "ip": "USES_IP"}
+
+
+class Risks(NamedTuple):
+    """Each from 0 to 100."""
+
+    score: float
+    behavior: float | None
+    payer: float | None
+    payee: float | None
 
 
 class Batch:
@@ -43,7 +54,9 @@ class Batch:
         """`scored` is the payment that the decision is about."""
         properties = to_properties(seq, event)
         if decision and scored:
-            self.rate(scored, decision)
+            self._decide(scored, decision)
+        if isinstance(event, Label) and event.ring:
+            self._rows("judge_rings")[event.ring] = properties
         if isinstance(event, Payment):
             return self._add_payment(seq, event, properties | (decision_properties(decision) if decision else {}))
         waits = isinstance(event, Outcome) or (isinstance(event, Label) and event.subject == "transaction")
@@ -70,16 +83,19 @@ class Batch:
         elif isinstance(event, Rescore) and decision:
             self._rows("decide_payments")[seq] = properties | {"properties": decision_properties(decision)}
 
-    def rate(self, payment: Payment, decision: Decision) -> None:
+    def rate(self, payment: Payment, risks: Risks) -> None:
         """Passes a payment's risk on to its parties."""
-        if decision.degraded:
-            return
-        payer = {"graphRisk": decision.payer_risk, "behaviorRisk": decision.behavior_risk}
-        payee = {"graphRisk": decision.payee_risk}
-        self._rate("account", payment.payer, payment.time, decision.score, payer)
-        self._rate("account", payment.payee, payment.time, decision.score, payee)
+        payer, payee = {"graphRisk": risks.payer, "behaviorRisk": risks.behavior}, {"graphRisk": risks.payee}
+        self._rate("account", payment.payer, payment.time, risks.score, payer)
+        self._rate("account", payment.payee, payment.time, risks.score, payee)
         # A busy merchant always has some risky customer, which says nothing of the merchant.
-        self._rate("merchant", payment.merchant, payment.time, decision.payee_risk or 0.0, payee)
+        self._rate("merchant", payment.merchant, payment.time, risks.payee or 0.0, payee)
+
+    def _decide(self, payment: Payment, decision: Decision) -> None:
+        if not decision.degraded:
+            self.rate(payment, Risks(decision.score, decision.behavior_risk, decision.payer_risk, decision.payee_risk))
+        if decision.action in ("review", "block"):
+            self._rows("raise_alerts")[payment.key()] = {"id": payment.id, "source": payment.source}
 
     def _rate(self, kind: str, id: str | None, time: int, score: float, latest: Properties) -> None:
         if id is not None:

@@ -30,6 +30,7 @@ ENTITIES = {
     "email": Entity("Email", "address"),
     "address": Entity("Address", "address"),
 }
+CAPTIONS = dict(ENTITIES.values()) | {"Transaction": "transactionId", "Session": "sessionId", "Ring": "ringId", "Case": "caseId"}
 _UNIQUE = (*ENTITIES.values(), Entity("Event", "seq"), Entity("Ring", "ringId"), Entity("Case", "caseId"))
 _INDEXED = (
     Entity("Transaction", "transactionId"),

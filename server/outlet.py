@@ -39,7 +39,7 @@ def _report_lag(lag: int) -> None:
 
 
 class _Direct:
-    def __init__(self, journal: Journal, neo4j: Neo4jLease) -> None:
+    def __init__(self, journal: Journal, neo4j: Neo4jLease | None) -> None:
         self._journal, self._neo4j = journal, neo4j
 
     def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
@@ -56,6 +56,7 @@ class _Direct:
         self.add([ModelChange(time=clock.now(), stamped=True, version=version)])
 
     def wait_for_graph(self) -> int:
+        assert self._neo4j
         with Store(self._neo4j.address()) as store:
             return GraphWriter(self._journal, store).catch_up(throttled(_report_lag)).cursor
 
@@ -93,7 +94,8 @@ def try_writer_lock(home: Home) -> IO[str] | None:
 
 
 @contextmanager
-def outlet_for(home: Home, neo4j: Neo4jLease) -> Iterator[Outlet]:
+def outlet_for(home: Home, neo4j: Neo4jLease | None = None) -> Iterator[Outlet]:
+    """With no service and no Neo4j, the graph catches up the next time that either runs."""
     waiting = throttled(lambda _: say("Waiting for another command that is using this home"))
     with ExitStack() as stack:
         outlet: Outlet | None = None

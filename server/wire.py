@@ -75,6 +75,7 @@ def event_message(event: Event) -> pb.Event:
     fields: dict[str, Any] = msgspec.structs.asdict(event)
     time = None if fields.pop("stamped") else clock.to_datetime(event.time)
     del fields["time"]
+    fields.pop("ring", None)
     if isinstance(event, Profile):
         fields["opened_at"] = None if event.opened_at is None else clock.to_datetime(event.opened_at)
     else:

@@ -69,7 +69,7 @@ def _table_by_name(path: Path) -> str | None:
     return next((table for table in TABLES if path.name.lower().startswith(table)), None)
 
 
-def _files(paths: Iterable[Path]) -> list[Path]:
+def data_files(paths: Iterable[Path]) -> list[Path]:
     files: list[Path] = []
     for path in paths:
         if not path.exists():
@@ -98,7 +98,7 @@ class EventReader:
 
     def in_file_order(self, paths: Iterable[Path]) -> Iterator[tuple[Origin, Event]]:
         # Payments go first: they show whether banks are part of accounts' identities.
-        for path in sorted(_files(paths), key=lambda path: _table_by_name(path) not in (None, "transactions")):
+        for path in sorted(data_files(paths), key=lambda path: _table_by_name(path) not in (None, "transactions")):
             yield from self._read(path)
 
     def in_time_order(self, paths: Iterable[Path]) -> Iterator[tuple[Origin, Event]]:
@@ -119,7 +119,7 @@ class EventReader:
         rows = read_rows(path, _ALL_COLUMNS)
         top = list(itertools.islice(rows, 100))
         present = {name: None for _, row in top if isinstance(row, dict) for name in row}
-        table = _table_of(path, present) if present else "transactions"
+        table = _table_of(path, present | ({"time": None} if self.intake.live else {})) if present else "transactions"
         self._banks_named |= table == "transactions" and ("payer_bank" in present or "payee_bank" in present)
         columns, file, twins = TABLES[table].columns, str(path), Counter[str]()
         for line, row in itertools.chain(top, rows):

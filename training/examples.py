@@ -24,6 +24,7 @@ class Examples:
     represents: Array  # how many payments each stands for, as genuine ones are sampled
     emphasis: Array  # a labelled account counts about once, however often it paid
     folds: Array
+    cases: Array  # when a fraud was reported, which frauds that were confirmed together share; else zero
 
     @property
     def fraud(self) -> Array:
@@ -48,6 +49,8 @@ def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: 
     labels = _latest_labels(rows, events.PAYMENT_LABEL, "key")
     numbers = index.payment_numbers(labels["key"])
     flags[numbers[numbers != NONE]] = labels["flag"][numbers != NONE]
+    cases = np.zeros(len(payments), np.int64)
+    cases[numbers[numbers != NONE]] = labels["time"][numbers != NONE]
 
     accounts = _latest_labels(rows, events.ACCOUNT_LABEL, "payer")
     accounts = accounts[accounts["flag"] == events.FRAUD]
@@ -56,7 +59,7 @@ def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: 
     by_fraudster = (flags == NONE) & (reported[payers] != UNKNOWN_TIME)
     # What a fraudster does once known would teach the model only that it is known.
     unnoticed = by_fraudster & (payments["time"] < reported[payers])
-    flags[unnoticed] = events.FRAUD
+    flags[unnoticed], cases[unnoticed] = events.FRAUD, reported[payers[unnoticed]]
 
     fraud = flags > events.GENUINE
     unlabelled = (flags == NONE) & ~by_fraudster & (payments["time"] < matured_before) & (payments["void_at"] == NEVER)
@@ -73,7 +76,7 @@ def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: 
         emphasis[of_account] = 1 / counts[account]
         emphasis[of_account] /= emphasis[of_account].mean()
     targets = np.column_stack([fraud, flags == events.FRAUD, fraud & ~unnoticed])[chosen]
-    return Examples(chosen, targets, np.where(unlabelled[chosen], 1 / share, 1.0), emphasis, folds)
+    return Examples(chosen, targets, np.where(unlabelled[chosen], 1 / share, 1.0), emphasis, folds, (cases * fraud)[chosen])
 
 
 def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.Generator) -> None:

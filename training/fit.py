@@ -20,8 +20,10 @@ from ..gnn import scorer as gnn
 from ..gnn.fitting import Lesson, fit_network
 from ..gnn.motifs import plant_rings
 from ..gnn.sampling import sample_for_training
+from ..graph.hindsight import flows_of
 from .examples import FOLDS, Examples, choose_examples, simulate_label_outages
 from .recipe import Recipe
+from .ring_models import fit_ring_trees
 
 FEWEST_PAYMENTS = 100
 FEWEST_FRAUDS = 30
@@ -62,7 +64,11 @@ class _Fit:
         self.say("Training the meta-learner")
         fitted = fit_folds(signals, examples.fraud, weights, examples.folds, recipe.seed * FOLDS, recipe.effort)
         trees, log_odds = calibrated(fitted, examples.fraud, examples.represents)
+        self.say("Training the ring finder")
+        flows = flows_of(index, examples.payments)
+        of_flows = np.searchsorted(examples.payments, flows["payment"])
         return Model(
+            ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], recipe),
             fusion=Fusion(0.0, defaults.CONFIRMED, trees, codes),
             thresholds=thresholds_for(log_odds, examples.represents, calibrated=True),
             networks=networks,

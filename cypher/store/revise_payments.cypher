@@ -13,6 +13,11 @@ WITH payment, before, label, outcomes, reduce(net = payment.amountMinor, outcome
        WHEN outcome.amount IS NULL THEN 0
        ELSE net - toInteger(round(toFloat(outcome.amount) * payment.minorUnits)) END) AS left
 WITH payment, before, label, outcomes, CASE WHEN left > 0 THEN left ELSE 0 END AS net
+CALL (payment, label) {
+  WITH toInteger(coalesce(label.fraud, false)) - toInteger(coalesce(payment.fraud, false)) AS change WHERE change <> 0
+  MATCH (payment)-[:BENEFITS_TO]->(payee)
+  SET payee.fraudsReceived = coalesce(payee.fraudsReceived, 0) + change
+}
 SET payment += {fraud: label.fraud, fraudType: label.fraudType, status: last(outcomes).status, netMinor: net}
 WITH payment, before, net WHERE net <> before
 MATCH (payer)-[:PERFORMS]->(payment)-[:BENEFITS_TO]->(payee)

@@ -1,0 +1,63 @@
+"""An investigator's verdict on an account, a payment or a ring becomes labels."""
+
+from typing import Any
+
+from ..core.errors import InvalidInput, NotFound
+from ..core.events import VICTIM_FRAUD_TYPES, Label
+from ..core.intake import Fields, Intake, as_text
+from ..cypher import statement
+from ..engine.journal import Journal
+from ..graph.schema import ENTITIES
+from ..graph.store import Store
+
+SUBJECTS = ("account", "transaction", "ring")
+
+
+def labels_for(verdict: Fields, intake: Intake, journal: Journal, store: Store) -> list[Label]:
+    """Unlike a label, a verdict must name something that exists: a typing error would otherwise pass unseen."""
+    subject = (as_text(verdict.get("subject")) or "").lower().replace("payment", "transaction")
+    if subject not in SUBJECTS:
+        raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
+    label = intake.label({**verdict, "subject": "transaction" if subject == "ring" else subject})
+    if label.author is None:
+        raise InvalidInput("author", "is required")
+    if subject == "ring":
+        return _ring_labels(label, store)
+    if subject == "transaction":
+        found = journal.payment(label.source, label.id)[0]
+    else:
+        found = store.read(statement("find_entity", **ENTITIES["account"]._asdict()), id=label.id)
+    if not found:
+        raise NotFound(f"There is no {subject} {label.id!r}")
+    return [label]
+
+
+def _ring_labels(verdict: Label, store: Store) -> list[Label]:
+    """Victims' payments are fraud, but victims are never marked."""
+    found = store.read(statement("read_ring_for_verdict"), id=verdict.id)
+    if not found:
+        raise NotFound(f"There is no ring {verdict.id!r}")
+    if heir := found[0]["mergedInto"]:
+        raise InvalidInput("id", f"{verdict.id} has merged into {heir}. Judge that one")
+    victims = {member["accountNumber"] for member in found[0]["members"] if member["role"] == "victim"}
+
+    def label(subject: str, id: str, fraud_type: str | None, **more: Any) -> Label:
+        fields = {"time": verdict.time, "stamped": verdict.stamped, "fraud": verdict.fraud, "author": verdict.author}
+        return Label(subject=subject, id=id, fraud_type=fraud_type if verdict.fraud else None, ring=verdict.id, **fields, **more)
+
+    def fraud_type(payment: dict[str, Any]) -> str:
+        given = [kind for kind in (payment["fraudType"], verdict.fraud_type) if kind]
+        if payment["payer"] in victims:
+            return next((kind for kind in given if kind in VICTIM_FRAUD_TYPES), "scam")
+        return next((kind for kind in given if kind not in VICTIM_FRAUD_TYPES), "laundering")
+
+    def is_judged(member: dict[str, Any]) -> bool:
+        """An account that was confirmed for another reason stays as it is, either way."""
+        if verdict.fraud:
+            return member["accountNumber"] not in victims and not member["fraud"]
+        return bool(member["fraud"]) and member["confirmedWithRing"] == verdict.id
+
+    return [
+        *(label("transaction", p["transactionId"], fraud_type(p), source=p["source"]) for p in found[0]["payments"]),
+        *(label("account", member["accountNumber"], member["role"]) for member in found[0]["members"] if is_judged(member)),
+    ]

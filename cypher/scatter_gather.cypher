@@ -1,0 +1,39 @@
+// Where is money split among several accounts, and then brought together again?
+// Every leg is the first between its two accounts, and each goes out after it came in.
+// $least = 3 (integer): The fewest accounts in the middle.
+// $days = 7 (number): The length of the period.
+// $until = null (time): The end of the period. By default, the newest payment.
+// $hub = 500 (integer): A middle account with more payees than this is not searched through.
+// $limit = 50 (integer): The most rows.
+// Bloom: scatter-gather through at least $least accounts
+WITH coalesce(datetime($until), head(COLLECT {
+  MATCH (newest:Transaction) WHERE newest.date IS NOT NULL RETURN newest.date ORDER BY newest.date DESC LIMIT 1
+})) AS until
+WITH until, until - duration({days: $days}) AS since
+CALL (since, until) {
+  MATCH (source:Account)-[scatter:PAID]->(middle:Account) WHERE since <= scatter.first <= until
+  WITH source, collect(scatter) AS scatters WHERE size(scatters) >= $least
+  UNWIND scatters AS scatter
+  WITH source, scatter, endNode(scatter) AS middle
+  WITH source, scatter, middle, COUNT { (middle)-[:PAID]->() } > $hub AS isHub
+  CALL (source, scatter, middle, isHub, until) {
+    WITH * WHERE NOT isHub
+    MATCH (middle)-[gather:PAID]->(sink:Account) WHERE scatter.first < gather.first <= until AND sink <> source
+    RETURN gather, sink
+    UNION ALL
+    WITH * WHERE isHub RETURN null AS gather, null AS sink
+  }
+  WITH source, sink, collect(DISTINCT middle.accountNumber) AS middles, collect(scatter) + collect(gather) AS legs,
+    min(scatter.first) AS started, max(gather.first) AS ended
+  WHERE sink IS NULL OR size(middles) >= $least
+  ORDER BY size(middles) DESC, source.accountNumber
+  RETURN collect(CASE WHEN sink IS NOT NULL THEN
+      {source: source, sink: sink, middles: middles, legs: legs, started: started, ended: ended} END) AS found,
+    collect(DISTINCT CASE WHEN sink IS NULL THEN middles[0] END) AS hubs
+}
+WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
+  + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END AS cut
+UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+RETURN row.source.accountNumber AS source, row.sink.accountNumber AS sink, size(row.middles) AS width,
+  row.middles[..50] AS through, row.started AS started, row.ended AS ended, nullIf(trim(cut), '') AS cut,
+  COLLECT { UNWIND row.legs[..100] AS leg MATCH path = ()-[leg]->() RETURN path } AS graph

@@ -1,0 +1,2 @@
+MATCH (entity:<label> {<key>: $id})
+RETURN true AS found

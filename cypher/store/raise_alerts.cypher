@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+MATCH (payment:Transaction {transactionId: row.id, source: row.source})
+SET payment:Alert

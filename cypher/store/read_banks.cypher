@@ -1,0 +1,2 @@
+MATCH (account:Account) WHERE account.accountNumber IN $accounts
+RETURN account.accountNumber AS account, account.bank AS bank

@@ -1,0 +1,114 @@
+"""Looks for rings in the background, with an engine of its own, and keeps them up to date in Neo4j."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ..core.clock import DAY
+from ..core.events import Payment
+from ..core.home import Home
+from ..core.rows import GENUINE, PAYMENT_LABEL
+from ..core.tables import NONE, Array, grown
+from ..graph import ring_store
+from ..graph.batch import Batch, Risks
+from ..graph.hindsight import flows_of
+from ..graph.neo4j_server import Neo4jAddress
+from ..graph.ring_profile import Ring, profile_ring
+from ..graph.rings import find_rings
+from ..graph.store import Store
+from .host import EngineHost
+from .journal import Journal
+
+WINDOW = 45 * DAY
+# A ring that has been quiet for so long is left as it is: part of it may lie before the window.
+SETTLED = 25 * DAY
+MOST_SEARCHED = 500_000
+FIRST_SEARCH = 200_000  # payments, however old, so that imported history shows its rings
+_SCORED_AT_ONCE = 4_096
+_RATED_AT_ONCE = 5_000
+
+
+class RingJob:
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
+        os.nice(10)
+        self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
+        self._host: EngineHost | None = None
+        self._searched = 0
+
+    def work(self) -> int:
+        """Returns the last event that it has searched. It stays behind Neo4j, whose nodes it adds to."""
+        through = self._store.stamp(self._journal.id).cursor
+        epoch = self._journal.epoch(through)
+        if self._host is None or self._host.epoch != epoch:
+            self._host, self._searched = EngineHost(self._home, epoch), 0
+            self._log_odds = np.zeros(0)
+            self._labels: dict[int, bool] = {}
+            self._written: dict[str, dict[str, Any]] = {}
+        if through < self._host.position:  # Neo4j was restored, and is catching up
+            self._written, self._searched = {}, 0
+        elif through != self._searched:
+            rows = self._host.catch_up(through)
+            labels = rows[rows["kind"] == PAYMENT_LABEL]
+            self._labels.update(zip(labels["key"].tolist(), (labels["flag"] != GENUINE).tolist(), strict=True))
+            if self._host.engine.index.payment_count:
+                self._search(self._host)
+            self._searched = through
+        return self._searched
+
+    def _search(self, host: EngineHost) -> None:
+        index = host.engine.index
+        times, first = index.payments["time"], self._searched == 0
+        in_window = times >= times.max() - WINDOW
+        in_window[-FIRST_SEARCH:] |= first
+        payments = np.flatnonzero(in_window)[-MOST_SEARCHED:].astype(np.int32)
+        flows = flows_of(index, payments)
+        self._score(host, payments if first else flows["payment"], rate=first)
+        labels, numbers = np.full(index.payment_count, np.nan), index.payment_numbers(list(self._labels))
+        labels[numbers[numbers != NONE]] = np.array(list(self._labels.values()))[numbers != NONE]
+        model, start = host.engine.model.ring_model, int(times[payments].min())
+        found = find_rings(index, flows, self._log_odds[flows["payment"]], labels[flows["payment"]], model)
+        settled = start + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
+        settled = min(settled, int(times.max()) - DAY)
+        self._keep([profile_ring(index, ring, self._lookup) for ring in found if times[ring.payments[-1]] >= settled], settled)
+
+    def _score(self, host: EngineHost, payments: Array, *, rate: bool) -> None:
+        self._log_odds = grown(self._log_odds, host.engine.index.payment_count, np.nan)
+        payments = payments if rate else payments[np.isnan(self._log_odds[payments])]
+        parts = [payments[start : start + _SCORED_AT_ONCE] for start in range(0, len(payments), _SCORED_AT_ONCE)]
+        risks = []
+        for part in parts:
+            self._log_odds[part] = (scores := host.engine.score(part)).log_odds
+            risks.append(host.answerer.risks(scores))
+        if rate and risks:
+            self._rate(host, payments, np.concatenate(risks))
+
+    def _rate(self, host: EngineHost, payments: Array, risks: Array) -> None:
+        """Imported history has no decisions, yet its accounts need a risk: from their latest and riskiest payments."""
+        index = host.engine.index
+        chosen = self._log_odds[payments] > host.engine.model.thresholds.step_up
+        for nodes in index.parties[payments].T:
+            chosen[len(nodes) - 1 - np.unique(nodes[::-1], return_index=True)[1]] = True
+        seqs, risks = index.payments["seq"][payments[chosen]].tolist(), risks[chosen].tolist()
+        for start in range(0, len(seqs), _RATED_AT_ONCE):
+            batch, part = Batch(), slice(start, start + _RATED_AT_ONCE)
+            events = self._lookup(seqs[part])
+            for seq, risk in zip(seqs[part], risks[part], strict=True):
+                batch.rate(events[seq], Risks(*risk))
+            with self._store.transaction(write=True) as transaction:
+                for cypher, rows in batch.statements():
+                    transaction.run(cypher, rows=rows).consume()
+
+    def _keep(self, rings: list[Ring], settled: int) -> None:
+        stored = ring_store.stored_rings(self._store, settled)
+        found = [frozenset(ring.payments) for ring in rings]
+        succession = ring_store.succeed(found, stored, ring_store.next_ring_number(self._store))
+        rows = {id: ring_store.ring_row(id, ring) for id, ring in zip(succession.ids, rings, strict=True)}
+        changed = [row for id, row in rows.items() if row != self._written.get(id)]
+        if changed or succession.merged or succession.dissolved:
+            ring_store.write_rings(self._store, changed, succession)
+        self._written = rows
+
+    def _lookup(self, seqs: Iterable[int]) -> dict[int, Payment]:
+        return {seq: entry.event for seq, entry in self._journal.at(seqs).items() if isinstance(entry.event, Payment)}

@@ -1,0 +1,79 @@
+"""Ring finding: a pure function of scored payments, so that the service and backtests find the same rings."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ..core.tables import NONE, Array
+from . import grouping, hindsight
+from .index import LiveIndex
+from .sharing import rarity
+
+FEWEST_FLOWS = 3
+FEWEST_ACCOUNTS = 3
+SUSPICIOUS = 0.4
+_CERTAIN = 8.0  # log-odds
+_MOST_CREDENTIALS = 24
+
+Judge = Callable[[Array], Array]  # descriptions in, log-odds out
+
+
+class RingModel(NamedTuple):
+    rounds: Sequence[Judge] = ()
+    affinity: Judge = grouping.affinity_by_time
+    # Where scores are not probabilities, the log-odds at which a payment counts as even odds.
+    even_odds: float = 0.0
+
+
+class FoundRing(NamedTuple):
+    payments: Array  # in time order
+    suspicion: Array
+
+
+def reconsider(flows: Array, log_odds: Array, rounds: Sequence[Judge]) -> Array:
+    """Each round judges every flow by the last round's view of its neighbours."""
+    suspicion, chosen = expit(log_odds), hindsight.candidates(flows, log_odds)
+    for judge in rounds:
+        suspicion[chosen] = expit(judge(hindsight.describe_flows(flows, log_odds, suspicion, chosen)))
+    return suspicion
+
+
+def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, model: RingModel) -> list[FoundRing]:
+    """`labels` are 1 for confirmed fraud, 0 for cleared, and NaN for the rest."""
+    labelled = ~np.isnan(labels)
+    log_odds = np.where(labelled, _CERTAIN * (2 * labels - 1), log_odds - model.even_odds)
+    suspicion = np.where(labelled, labels, reconsider(flows, log_odds, model.rounds))
+    flows, suspicion = flows[suspicion > SUSPICIOUS], suspicion[suspicion > SUSPICIOUS]
+    pairs = grouping.touching_pairs(flows)
+    affinities = model.affinity(grouping.describe_pairs(flows, suspicion, pairs)) if len(pairs) else np.zeros(0)
+    shared = np.array(list(_sharing_pairs(index, flows)), np.intp).reshape(-1, 2)
+    groups = grouping.agglomerate(
+        len(flows), np.concatenate([pairs >> 1, shared]), np.concatenate([affinities, np.ones(len(shared))])
+    )
+    return [
+        FoundRing(flows["payment"][group], suspicion[group])
+        for group in groups
+        if len(group) >= FEWEST_FLOWS and len(np.unique(flows["ends"][group])) >= FEWEST_ACCOUNTS
+    ]
+
+
+def _sharing_pairs(index: LiveIndex, flows: Array) -> Iterator[tuple[int, int]]:
+    """Flows, close in time, of different accounts that share something which few others do."""
+    graph, users = index.graph, defaultdict(list)
+    previous, depths, ends = graph.link_chains["previous"], graph.link_chains["depth"], graph.links["nodes"]
+    heads, times = graph.nodes["link"], flows["time"]
+    for side, account in enumerate(flows["ends"].reshape(-1).tolist()):
+        link = heads[account]
+        for _ in range(_MOST_CREDENTIALS):
+            if link == NONE:
+                break
+            if rarity(depths[heads[credential := ends[link >> 1, 1]]] - 1):
+                users[credential].append((side >> 1, account))
+            link = previous[link]
+    for uses in users.values():
+        for (first, one), (second, other) in zip(uses, uses[1:], strict=False):
+            if one != other and first != second and times[second] - times[first] <= grouping.LONGEST_GAP:
+                yield first, second

@@ -1,0 +1,149 @@
+"""Commands that run the service, and speak to it."""
+
+import time
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+
+from ...core.errors import Unavailable
+from ...core.events import DEFAULT_SOURCE
+from ...core.progress import say
+from ..printing import decision_line, print_explanation, print_fields, print_json, print_rows
+from .options import HomeOption, JsonOption, SeedOption, SourceOption, home_at
+
+app = typer.Typer()
+app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list and revoke API keys.")
+app.add_typer(neo4j := typer.Typer(no_args_is_help=True), name="neo4j", help="Reach the home's Neo4j.")
+
+PortOption = Annotated[int | None, typer.Option(min=0, max=65535, help="For gRPC. By default the last one used, first 50051.")]
+
+
+@app.command()
+def demo(
+    then_exit: Annotated[bool, typer.Option("--exit", help="Stop at the end, instead of staying up.")] = False,
+    seed: SeedOption = 0,
+    port: PortOption = None,
+    home: HomeOption = None,
+) -> None:
+    """Simulate a bank, import, train, serve, replay live traffic, and show a ring with its explanation."""
+    from ..demo import demo_home, run_demo
+
+    run_demo(demo_home(home_at(home), named=home is not None), seed, port, stay_up=not then_exit)
+
+
+@app.command()
+def serve(port: PortOption = None, home: HomeOption = None) -> None:
+    """Run the service, with its own Neo4j unless NEO4J_URI names one."""
+    from ...engine.cluster import private_ray
+    from ...graph.neo4j_server import neo4j_for
+    from .. import serving
+
+    with serving.claim_home(place := home_at(home)), neo4j_for(place) as graph, private_ray():
+        serving.serve(place, graph.address(), port)
+
+
+@app.command()
+def status(
+    wait: Annotated[float, typer.Option(help="Seconds to wait for the service to be ready.")] = 0,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say how the service is doing. Exits with 0 once it is ready."""
+    from ..client import Client
+
+    until = time.monotonic() + wait
+    while True:
+        try:
+            with Client.for_home(home_at(home).path) as client:
+                fields = msgspec.structs.asdict(client.status(timeout_s=5))
+        except Unavailable as error:
+            fields = {"ready": False, "problems": [str(error)]}
+        if fields["ready"] or time.monotonic() >= until:
+            break
+        time.sleep(0.2)
+    (print_json if as_json else print_fields)(fields)
+    raise typer.Exit(0 if fields["ready"] else 1)
+
+
+@app.command()
+def score(
+    file: Path,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")] = False,
+    subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
+    source: SourceOption = DEFAULT_SOURCE,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a file's payments through gRPC, in time order, and print one decision a line."""
+    from ...core.decision import BASELINE_VERSION
+    from ...core.intake import Intake
+    from ...sources.folder import EventReader, Rejections
+    from ..client import Client
+    from ..scoring import score_events
+
+    place, rejections = home_at(home), Rejections(say)
+    with Client.for_home(place.path) as client:
+        if client.status().model_version == BASELINE_VERSION:
+            say("No model is trained yet: these scores come from fixed baselines")
+        events = EventReader(Intake(place.cards(), source=source, live=True), rejections).in_time_order([file])
+        for decision in score_events(client, events, rejections, dry_run=dry_run, include_subgraph=subgraph):
+            print_json(decision) if as_json else print(decision_line(decision))
+    raise typer.Exit(1 if rejections.count else 0)
+
+
+@app.command()
+def explain(id: str, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Explain a past decision in full."""
+    from ..client import Client
+
+    with Client.for_home(home_at(home).path) as client:
+        explanation = client.explain(id, source, timeout_s=600)
+    if as_json:
+        fields = msgspec.to_builtins(explanation)
+        print_json(fields.pop("decision") | fields)
+    else:
+        print_explanation(explanation)
+
+
+@keys.command()
+def create(
+    name: str,
+    role: Annotated[str, typer.Option(help="switch, investigator or admin.")],
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a new key. It is stored hashed, and cannot be shown again."""
+    from ..keys import Keys
+
+    key = Keys(home_at(home)).create(name, role)
+    print_json({"name": name, "role": role, "key": key}) if as_json else print(key)
+
+
+@keys.command("list")
+def list_keys(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show each key's name and role."""
+    from ..keys import Keys
+
+    print_rows(msgspec.to_builtins(Keys(home_at(home)).all()), as_json)
+
+
+@keys.command()
+def revoke(name: str, home: HomeOption = None) -> None:
+    """A running service refuses the key at once."""
+    from ..keys import Keys
+
+    Keys(home_at(home)).revoke(name)
+
+
+@neo4j.command()
+def info(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Print the Bolt address and the log-in."""
+    from dataclasses import asdict
+
+    from ...graph.neo4j_server import running_neo4j
+
+    if (address := running_neo4j(place := home_at(home))) is None:
+        raise Unavailable(f"The Neo4j of {place.path} is not running. It runs as long as ringfence serve does")
+    (print_json if as_json else print_fields)(asdict(address))

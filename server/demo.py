@@ -1,0 +1,106 @@
+"""The whole product, end to end, on a simulated bank."""
+
+import os
+import shutil
+import time
+from collections import Counter
+from pathlib import Path
+
+from ..cases.library import run_query
+from ..core import clock
+from ..core.errors import RingfenceError
+from ..core.events import DEFAULT_SOURCE
+from ..core.home import Home
+from ..core.intake import Intake
+from ..core.progress import say
+from ..engine.cluster import private_ray
+from ..graph.neo4j_server import Neo4jAddress, neo4j_for
+from ..graph.store import Store
+from ..sources import simulator
+from ..sources.folder import EventReader, Rejections
+from ..training.recipe import Recipe
+from . import serving
+from .client import Client
+from .importing import import_files
+from .modelling import train_home
+from .outlet import outlet_for
+from .printing import print_explanation, print_table
+from .scoring import score_events
+
+_CUSTOMERS, _DAYS, _LIVE_DAYS = 800, 60, 4
+_EFFORT = 0.4
+_PATIENCE_SECONDS = 120
+
+
+def demo_home(home: Home, *, named: bool) -> Home:
+    """A named home serves only if it holds nothing else. Whatever an earlier demo left is erased."""
+
+    def is_free(candidate: Home) -> bool:
+        return candidate.is_demo or not candidate.path.exists() or not any(candidate.path.iterdir())
+
+    home = home if named and is_free(home) else Home(home.path / "demo")
+    if not is_free(home):
+        raise RingfenceError(f"{home.path} holds something other than a demo. Name another --home")
+    with serving.claim_home(home):
+        for path in home.path.iterdir():
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+        home.demo_mark.touch()
+    return home
+
+
+def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
+    os.environ.pop("NEO4J_URI", None)  # simulated data never goes to a real server
+    with neo4j_for(home) as neo4j, private_ray():
+        say(f"1/5 Simulating a bank of {_CUSTOMERS} customers, in {home.path}")
+        history, live = _simulate(home, seed)
+        say("2/5 Importing its history into Neo4j")
+        with outlet_for(home, neo4j) as outlet:
+            import_files(home, outlet, [history], DEFAULT_SOURCE)
+        say("3/5 Training, on Ray")
+        train_home(home, neo4j, Recipe(seed, effort=_EFFORT))
+        say("4/5 Starting the service")
+
+        def show() -> bool:
+            _show(home, neo4j.address(), live)
+            if stay_up:
+                print(f"\nThe service stays up until Ctrl-C. In another terminal:\n  export RINGFENCE_HOME={home.path}")
+                print("  ringfence rings\n  ringfence query\n  ringfence neo4j info", flush=True)
+            return stay_up
+
+        with serving.claim_home(home):
+            serving.serve(home, neo4j.address(), port, show)
+
+
+def _simulate(home: Home, seed: int) -> tuple[Path, Path]:
+    end = clock.now() // clock.DAY * clock.DAY // clock.SECOND
+    bank = simulator.simulate(seed, _CUSTOMERS, _DAYS, end)
+    cut, history, live = end - _LIVE_DAYS * 86_400, home.path / "history", home.path / "live"
+    simulator.write_folder(bank, history, until=cut)
+    simulator.write_folder(bank, live, since=cut)
+    return history, live
+
+
+def _show(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
+    with Client.for_home(home.path) as client, Store(neo4j) as store:
+        say(f"5/5 Replaying the last {_LIVE_DAYS} days through gRPC")
+        rejections = Rejections(say)
+        events = EventReader(Intake(home.cards()), rejections).in_time_order([live])
+        decisions = {decision.id: decision for decision in score_events(client, events, rejections)}
+        actions = Counter(decision.action for decision in decisions.values())
+        print(f"\nSimulated results. {len(decisions):,} payments: {', '.join(f'{n:,} {a}' for a, n in actions.most_common())}")
+        until = time.monotonic() + _PATIENCE_SECONDS
+        while (status := client.status()).ring_lag_events:
+            if time.monotonic() > until:
+                raise RingfenceError(f"The ring search did not finish. {' '.join(status.problems)}")
+            time.sleep(0.2)
+        rings = [ring for ring in run_query(store, "rings", {}).rows if ring["verdict"] is None]
+        for ring in rings:
+            timeline = run_query(store, "ring_timeline", {"ring": ring["ring"]}).rows
+            if scored := [decisions[row["id"]] for row in timeline if row["id"] in decisions]:
+                print("\nRings, by the money still inside:")
+                print_table(rings[:5])
+                print(f"\nRing {ring['ring']}:")
+                print_table(run_query(store, "ring_members", {"ring": ring["ring"]}).rows)
+                print()
+                return print_explanation(client.explain(max(scored, key=lambda decision: decision.score).id))
+        raise RingfenceError("No ring was found in the live traffic. Try another --seed")

@@ -1,0 +1,90 @@
+"""A running service: the sequencer, and the work that goes on around it."""
+
+import asyncio
+import time
+from typing import Any
+
+from ..cases.explain import Explainer
+from ..cases.verdicts import labels_for
+from ..core.errors import InvalidInput, NotFound
+from ..core.home import Home
+from ..core.intake import Fields, Intake, Micros
+from ..core.status import Status
+from ..cypher import statement
+from ..engine.background import Background
+from ..engine.graph_writer import GraphWorker
+from ..engine.journal import Journal
+from ..engine.ring_job import RingJob
+from ..engine.sequencer import Sequencer
+from ..graph.neo4j_server import Neo4jAddress
+from ..graph.store import Stamp, Store
+
+_GRAPH_PAUSE_S = 0.2
+_RING_PAUSE_S = 1.0
+_RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
+_LONGEST_RING_PAUSE_S = 10.0
+_DRAIN_SECONDS = 10
+
+
+class Service:
+    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store) -> None:
+        self.home, self.journal, self.store, self._neo4j = home, journal, store, neo4j
+        self.intake = Intake(home.cards(), live=True)
+        self.sequencer = Sequencer(home, journal)
+        self.explainer = Explainer(home, self.sequencer)
+        self.grpc_address = ""
+        self._graph, self._stamp = Background(GraphWorker, home, neo4j), Stamp(0, 0)
+        self._rings, self._searched, self._search_began = Background(RingJob, home, neo4j), 0, time.monotonic()
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self.sequencer.run())
+            tasks.create_task(self.sequencer.engine.watch())
+            tasks.create_task(self._graph.run(self._after_graph_batch))
+            tasks.create_task(self._rings.run(self._after_ring_search))
+
+    async def drain(self) -> None:
+        """Gives Neo4j a moment to catch up. What it misses is written after the next start."""
+        until = time.monotonic() + _DRAIN_SECONDS
+        while self.status().graph_lag_events and not self._graph.error and time.monotonic() < until:
+            await asyncio.sleep(0.05)
+
+    def status(self) -> Status:
+        head = self.journal.head()
+        return Status(
+            ready=self.sequencer.engine.actor is not None,
+            model_version=self.journal.epoch().model_version,
+            journal_events=head,
+            graph_lag_events=head - self._stamp.cursor,
+            set_aside_events=self._stamp.set_aside,
+            ring_lag_events=head - self._searched,
+            problems=list(dict.fromkeys(job.error for job in (self._graph, self._rings) if job.error)),
+            grpc_address=self.grpc_address,
+            neo4j_uri=self._neo4j.uri,
+        )
+
+    async def judge(self, verdict: Fields) -> int:
+        def prepare() -> list[Any]:
+            with Journal(self.home) as journal:
+                return labels_for(verdict, self.intake, journal, self.store)
+
+        labels = await asyncio.to_thread(prepare)
+        await self.sequencer.submit(labels)
+        return len(labels)
+
+    async def _after_graph_batch(self, result: tuple[Stamp, list[dict[str, Any]]]) -> float:
+        self._stamp, verdicts = result
+        for verdict in verdicts:
+            try:
+                labels, problem = await self.judge(verdict["fields"] | {"reported_at": Micros(verdict["at"])}), None
+            except (InvalidInput, NotFound) as error:
+                labels, problem = 0, str(error)
+            closing = {"node": verdict["node"], "labels": labels, "problem": problem}
+            await asyncio.to_thread(self.store.write, statement("close_verdict"), **closing)
+        return _GRAPH_PAUSE_S if self.journal.head() - self._stamp.cursor < 1_000 else 0
+
+    async def _after_ring_search(self, searched: int) -> float:
+        self._searched, took = searched, time.monotonic() - self._search_began
+        pause = min(max(_RING_REST * took, _RING_PAUSE_S), _LONGEST_RING_PAUSE_S)
+        self._search_began = time.monotonic() + pause
+        return pause

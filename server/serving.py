@@ -1,0 +1,80 @@
+"""Starts a home's service, and stops it cleanly."""
+
+import asyncio
+import gc
+import signal
+import time
+from collections.abc import Callable
+from typing import IO
+
+import uvloop
+
+from ..core.decision import BASELINE_VERSION
+from ..core.errors import RingfenceError, Unavailable
+from ..core.home import Home, write_private
+from ..core.progress import say
+from ..engine.graph_writer import GraphWriter
+from ..engine.journal import Journal
+from ..graph.neo4j_server import Neo4jAddress
+from ..graph.store import Store
+from .keys import Keys
+from .outlet import try_writer_lock
+from .rpc import start_server
+from .service import Service
+
+USUAL_PORT = 50051
+_GRACE_SECONDS = 5
+
+
+def claim_home(home: Home) -> IO[str]:
+    for _ in range(20):  # a command that only checks the lock holds it for an instant
+        if lock := try_writer_lock(home):
+            return lock
+        time.sleep(0.05)
+    raise RingfenceError(f"{home.path} is in use by another ringfence serve, import or train")
+
+
+def serve(home: Home, neo4j: Neo4jAddress, port: int | None, when_ready: Callable[[], bool] = lambda: True) -> None:
+    """Ray must be running, and the home claimed. `when_ready` runs in a thread, and says whether to stay up."""
+    with Journal(home) as journal, Store(neo4j) as store:
+        try:
+            GraphWriter(journal, store).stamp()
+        except Unavailable as error:
+            say(f"{error}. Scoring starts without it, and the graph will catch up")
+
+        async def main() -> None:
+            service = Service(home, journal, neo4j, store)
+            await _run(service, home.port("grpc", USUAL_PORT) if port is None else port, when_ready)
+
+        uvloop.run(main())
+
+
+async def _run(service: Service, port: int, when_ready: Callable[[], bool]) -> None:
+    home, keys = service.home, Keys(service.home)
+    keys.own()
+    await service.sequencer.start()
+    server, service.grpc_address = await start_server(service, keys, port)
+    stop, running = asyncio.Event(), asyncio.create_task(service.run())
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    gc.freeze()
+    write_private(home.service_address, service.grpc_address.encode())
+    status = service.status()
+    say(f"Ready. gRPC at {status.grpc_address}, Neo4j at {status.neo4j_uri}, model {status.model_version}")
+    if status.model_version == BASELINE_VERSION:
+        say("No model is trained yet, so scores come from fixed baselines. Import history, then run: ringfence train")
+
+    async def until_stopped() -> None:
+        if await asyncio.to_thread(when_ready):
+            await stop.wait()
+
+    tasks = [running, asyncio.create_task(until_stopped()), asyncio.create_task(stop.wait())]
+    done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    say("Stopping")
+    home.service_address.unlink(missing_ok=True)
+    await server.stop(_GRACE_SECONDS)
+    await service.drain()
+    for task in tasks:
+        task.cancel()
+    for task in done:
+        task.result()
