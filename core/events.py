@@ -5,6 +5,8 @@ from typing import ClassVar
 import msgspec
 import xxhash
 
+from .errors import Conflict
+
 DEFAULT_SOURCE = "default"
 CREDENTIAL_KINDS = ("card", "device", "ip", "phone", "email", "address")
 LISTED_KINDS = ("account", "merchant", "card", "device", "ip")
@@ -22,10 +24,6 @@ class Base(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False, tag=True,
         """Two events with one key are the same event. By default, the content is the identity."""
         return f"{type(self).__name__}\n{xxhash.xxh3_128_hexdigest(msgspec.json.encode(self, order='sorted'))}"
 
-    def differs_from(self, stored: "Base") -> str | None:
-        """The first field that contradicts the stored event of the same key."""
-        return None
-
 
 class Identified(Base, kw_only=True):
     """An event that its sender names. A repeat may leave optional fields out, but not change them."""
@@ -37,7 +35,11 @@ class Identified(Base, kw_only=True):
     def key(self) -> str:
         return id_key(type(self), self.source, self.id)
 
-    def differs_from(self, stored: Base) -> str | None:
+    def conflict_with(self, stored: Base) -> Conflict | None:
+        field = self._contradicted_field(stored)
+        return Conflict(f"id: {self.id!r} is already stored with another {field}") if field else None
+
+    def _contradicted_field(self, stored: Base) -> str | None:
         for field in self.__struct_fields__:
             new, old = getattr(self, field), getattr(stored, field)
             if new == old or field == "stamped" or (field == "time" and (self.stamped or stored.stamped)):

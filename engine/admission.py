@@ -28,8 +28,8 @@ class Admission:
             self._known[key] = entry = Entry(self.after + len(self.entries) + 1, event, None, imported)
             self.entries.append(entry)
             return Admitted(entry, True)
-        if isinstance(event, Identified) and (field := event.differs_from(entry.event)):
-            return Conflict(f"id: {event.id!r} is already stored with another {field}")
+        if isinstance(event, Identified) and (conflict := event.conflict_with(entry.event)):
+            return conflict
         return Admitted(entry, False)
 
     def admit_rescore(self, payment: Payment) -> Entry:

@@ -9,17 +9,17 @@ import numpy as np
 from ..core.clock import DAY
 from ..core.events import Payment
 from ..core.home import Home
-from ..core.rows import GENUINE, PAYMENT_LABEL
-from ..core.tables import NONE, Array, grown
+from ..core.rows import ROW
+from ..core.tables import Array, grown
 from ..graph import ring_store
 from ..graph.batch import Batch, Risks
 from ..graph.hindsight import flows_of
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.ring_profile import Ring, profile_ring
-from ..graph.rings import find_rings
 from ..graph.store import Store
 from .host import EngineHost
 from .journal import Journal
+from .ring_search import PaymentLabels, search_rings
 
 WINDOW = 45 * DAY
 # A ring that has been quiet for so long is left as it is: part of it may lie before the window.
@@ -44,14 +44,12 @@ class RingJob:
         if self._host is None or self._host.epoch != epoch:
             self._host, self._searched = EngineHost(self._home, epoch), 0
             self._log_odds = np.zeros(0)
-            self._labels: dict[int, bool] = {}
+            self._labels = PaymentLabels(np.zeros(0, ROW))
             self._written: dict[str, dict[str, Any]] = {}
         if through < self._host.position:  # Neo4j was restored, and is catching up
             self._written, self._searched = {}, 0
         elif through != self._searched:
-            rows = self._host.catch_up(through)
-            labels = rows[rows["kind"] == PAYMENT_LABEL]
-            self._labels.update(zip(labels["key"].tolist(), (labels["flag"] != GENUINE).tolist(), strict=True))
+            self._labels.take(self._host.catch_up(through))
             if self._host.engine.index.payment_count:
                 self._search(self._host)
             self._searched = through
@@ -63,13 +61,9 @@ class RingJob:
         in_window = times >= times.max() - WINDOW
         in_window[-FIRST_SEARCH:] |= first
         payments = np.flatnonzero(in_window)[-MOST_SEARCHED:].astype(np.int32)
-        flows = flows_of(index, payments)
-        self._score(host, payments if first else flows["payment"], rate=first)
-        labels, numbers = np.full(index.payment_count, np.nan), index.payment_numbers(list(self._labels))
-        labels[numbers[numbers != NONE]] = np.array(list(self._labels.values()))[numbers != NONE]
-        model, start = host.engine.model.ring_model, int(times[payments].min())
-        found = find_rings(index, flows, self._log_odds[flows["payment"]], labels[flows["payment"]], model)
-        settled = start + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
+        self._score(host, payments if first else flows_of(index, payments)["payment"], rate=first)
+        found = search_rings(host.engine, payments, self._log_odds, self._labels)
+        settled = int(times[payments].min()) + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
         settled = min(settled, int(times.max()) - DAY)
         self._keep([profile_ring(index, ring, self._lookup) for ring in found if times[ring.payments[-1]] >= settled], settled)
 

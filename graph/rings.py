@@ -61,19 +61,22 @@ def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, m
 
 
 def _sharing_pairs(index: LiveIndex, flows: Array) -> Iterator[tuple[int, int]]:
-    """Flows, close in time, of different accounts that share something which few others do."""
+    """Flows, close in time, to different accounts that share something which few others do.
+
+    Payers are left out: two victims in one household do not make two scams one.
+    """
     graph, users = index.graph, defaultdict(list)
     previous, depths, ends = graph.link_chains["previous"], graph.link_chains["depth"], graph.links["nodes"]
     heads, times = graph.nodes["link"], flows["time"]
-    for side, account in enumerate(flows["ends"].reshape(-1).tolist()):
+    for flow, account in enumerate(flows["ends"][:, 1].tolist()):
         link = heads[account]
         for _ in range(_MOST_CREDENTIALS):
             if link == NONE:
                 break
             if rarity(depths[heads[credential := ends[link >> 1, 1]]] - 1):
-                users[credential].append((side >> 1, account))
+                users[credential].append((flow, account))
             link = previous[link]
     for uses in users.values():
         for (first, one), (second, other) in zip(uses, uses[1:], strict=False):
-            if one != other and first != second and times[second] - times[first] <= grouping.LONGEST_GAP:
+            if one != other and times[second] - times[first] <= grouping.LONGEST_GAP:
                 yield first, second

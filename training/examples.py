@@ -42,7 +42,7 @@ def time_folds(fraud: Array) -> Array:
     return np.minimum((np.cumsum(fraud) - fraud) * blocks // max(fraud.sum(), 1), blocks - 1) % FOLDS
 
 
-def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: np.random.Generator) -> Examples:
+def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: np.random.Generator, most_genuine: int = MOST_GENUINE) -> Examples:
     """The index holds `rows`. A payment with no label counts as genuine only if it has had time to get one."""
     payments, payers = index.payments, index.parties[:, 0]
     flags = np.full(len(payments), NONE)
@@ -63,7 +63,7 @@ def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: 
 
     fraud = flags > events.GENUINE
     unlabelled = (flags == NONE) & ~by_fraudster & (payments["time"] < matured_before) & (payments["void_at"] == NEVER)
-    share = min(MOST_GENUINE / max(unlabelled.sum(), 1), 1.0)
+    share = min(most_genuine / max(unlabelled.sum(), 1), 1.0)
     chosen = np.flatnonzero((flags != NONE) | (unlabelled & (random.random(len(payments)) < share))).astype(np.int32)
 
     folds = time_folds(fraud[chosen])

@@ -1,0 +1,34 @@
+"""Ring finding on an engine's payments, for the service and for backtests."""
+
+import numpy as np
+
+from ..core.rows import GENUINE, PAYMENT_LABEL
+from ..core.tables import NONE, Array
+from ..graph.hindsight import flows_of
+from ..graph.index import LiveIndex
+from ..graph.rings import FoundRing, find_rings
+from .engine import Engine
+
+
+class PaymentLabels:
+    """Each payment's latest label. The index keeps frauds only, and a ring must also respect what was cleared."""
+
+    def __init__(self, rows: Array) -> None:
+        self._fraud: dict[int, bool] = {}
+        self.take(rows)
+
+    def take(self, rows: Array) -> None:
+        labels = rows[rows["kind"] == PAYMENT_LABEL]
+        self._fraud.update(zip(labels["key"].tolist(), (labels["flag"] != GENUINE).tolist(), strict=True))
+
+    def by_number(self, index: LiveIndex) -> Array:
+        labels, numbers = np.full(index.payment_count, np.nan), index.payment_numbers(list(self._fraud))
+        labels[numbers[numbers != NONE]] = np.array(list(self._fraud.values()))[numbers != NONE]
+        return labels
+
+
+def search_rings(engine: Engine, payments: Array, log_odds: Array, labels: PaymentLabels) -> list[FoundRing]:
+    """`log_odds` go by payment number."""
+    flows = flows_of(engine.index, payments)
+    known = labels.by_number(engine.index)[flows["payment"]]
+    return find_rings(engine.index, flows, log_odds[flows["payment"]], known, engine.model.ring_model)

@@ -1,0 +1,101 @@
+"""Trains on the past, and scores the rest as the live service would have."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.special import expit
+
+from ..core import clock
+from ..core.decision import ACTIONS
+from ..core.errors import InvalidInput, RingfenceError
+from ..core.progress import say
+from ..core.rows import PAYMENT
+from ..core.scorer import GROUPS
+from ..core.tables import Array
+from ..engine.engine import Engine
+from ..engine.ring_search import PaymentLabels, search_rings
+from ..graph.ring_profile import Ring, profile_ring
+from ..sources.simulator import is_simulated
+from . import rivals
+from .fit import fit_model
+from .history import History
+from .recipe import Recipe
+from .report import Trial, write_report
+from .truth import read_truth, truth_from_labels
+
+_TRAINING_SHARE = 0.7
+_SCORED_AT_ONCE = 8_192
+_RING_LEAD = 10 * clock.DAY  # a ring that is under way at the cut is seen whole
+
+
+def run_backtest(
+    path: Path, out: Path, cut: int | None, recipe: Recipe, truth_file: Path | None = None, bank_score: str | None = None
+) -> dict[str, Any]:
+    out.mkdir(parents=True, exist_ok=True)
+    given_truth = read_truth(truth_file) if truth_file else None
+    say(f"Reading {path}")
+    history = History(path)
+    rows, cut = history.rows, _checked_cut(history.rows, cut)
+    seqs = rows["seq"][rows["kind"] == PAYMENT]
+    first = int(np.searchsorted(rows["time"][rows["kind"] == PAYMENT], cut))
+    events = list(history.payments(seqs[first:].tolist()).values())
+    own_score = rivals.bank_score(events, bank_score)
+    by_rules = rivals.rules_and_regression(rows, cut, recipe)
+    model = fit_model(rows[rows["time"] < cut], cut, recipe, say)
+
+    say(f"Scoring {len(events):,} payments")
+    engine = Engine(model)
+    engine.apply(rows)
+    lead = int(np.searchsorted(engine.index.payments["time"], cut - _RING_LEAD))
+    log_odds = np.full(len(seqs), np.nan)
+    log_odds[lead:first] = _score(engine, lead, first)[0]
+    log_odds[first:], actions, components, *_ = scored = _score(engine, first, len(seqs))
+    columns = {"id": [event.id for event in events], "score": 100 * expit(scored[0]), "action": np.array(ACTIONS)[actions]}
+    columns |= {group: pa.array(components[:, at], from_pandas=True) for at, group in enumerate(GROUPS)}
+    columns |= {"gnn": 100 * expit(scored[3])} if engine.gnn else {}
+    pq.write_table(pa.table(columns), out / "scores.parquet")
+
+    found = search_rings(engine, np.arange(lead, len(seqs), dtype=np.int32), log_odds, PaymentLabels(rows))
+    rings = [profile_ring(engine.index, ring, history.payments) for ring in found if ring.payments[-1] >= first]
+    _write_rings(rings, out / "rings.parquet")
+
+    truth = truth_from_labels(engine.index, rows, recipe.label_delay)[first:]
+    if given_truth is not None:
+        truth = np.array([given_truth.get(event.id, np.nan) for event in events], float)
+    contenders = {"Ringfence": scored[0], "Rules and regression": by_rules}
+    contenders |= {} if own_score is None else {"The bank's own score": own_score}
+    flagged = set(seqs[first:][actions > 0].tolist())
+    trial = Trial(path.resolve().name, is_simulated(path), model, cut, events, truth, contenders, rings, flagged)
+    return write_report(trial, out / "report.html") | {"rejected_rows": history.rejections.count, "out": str(out)}
+
+
+def _checked_cut(rows: Array, cut: int | None) -> int:
+    times = rows["time"][rows["kind"] == PAYMENT]
+    if not len(times):
+        raise RingfenceError("There are no payments to test on")
+    cut = int(times[int(_TRAINING_SHARE * len(times))]) if cut is None else cut
+    if not times[0] < cut <= times[-1]:
+        raise InvalidInput("--train-until", f"must lie within the payments: {' to '.join(map(clock.to_iso, times[[0, -1]].tolist()))}")
+    return cut
+
+
+def _score(engine: Engine, start: int, stop: int) -> list[Array]:
+    """Log-odds, actions, components, and the last scorer's first signal, which is the GNN's own score."""
+    parts, column = [], engine.columns[engine.scorers[-1].signals[0].code]
+    for payments in np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // _SCORED_AT_ONCE + 1):
+        scores = engine.score(payments)
+        parts.append((scores.log_odds, scores.actions, scores.components, scores.signals[:, column].astype(float)))
+    return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+
+def _write_rings(rings: list[Ring], path: Path) -> None:
+    members = [
+        {"ring_id": f"R{number}", "account": member.account, "role": member.role}
+        for number, ring in enumerate(rings, 1)
+        for member in ring.members
+    ]
+    schema = pa.schema([(name, pa.string()) for name in ("ring_id", "account", "role")])
+    pq.write_table(pa.Table.from_pylist(members, schema), path)
