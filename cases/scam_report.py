@@ -11,7 +11,7 @@ from ..core.intake import Intake
 from ..cypher import statement
 from ..engine.journal import Journal
 from ..graph.store import Store
-from .library import run_query
+from .queries import run_query
 
 UNKNOWN_BANK = "unknown"
 
@@ -45,7 +45,9 @@ class ScamReport:
     @property
     def payees(self) -> list[str]:
         """Never a merchant: one stolen card is no reason to block a shop. Nor the victim's own other account."""
-        return sorted({payment.payee for payment in self.payments.values() if payment.payee not in self.victims and payment.payee})
+        return sorted(
+            {payment.payee for payment in self.payments.values() if payment.payee not in self.victims and payment.payee}
+        )
 
     def events(self, intake: Intake) -> list[Event]:
         label = {"subject": "transaction", "fraud": True, "fraud_type": self.fraud_type, "author": self.author}
@@ -60,7 +62,12 @@ class ScamReport:
 
     def other_victims(self, store: Store) -> tuple[list[dict[str, Any]], list[str]]:
         answers = {payee: run_query(store, "other_victims", {"account": payee}) for payee in self.payees}
-        rows = [row | {"paid": payee} for payee, a in answers.items() for row in a.rows if row["account"] not in self.victims]
+        rows = [
+            row | {"paid": payee}
+            for payee, a in answers.items()
+            for row in a.rows
+            if row["account"] not in self.victims
+        ]
         return rows, [cut for answer in answers.values() for cut in answer.cuts]
 
     def recalls(self, store: Store) -> tuple[dict[str, list[dict[str, Any]]], list[str]]:
@@ -71,7 +78,13 @@ class ScamReport:
             cuts += trail.cuts
             for step in trail.rows:
                 if step["payee"] and step["attributable"] and (step["hop"] == 0 or step["leftAtPayee"]):
-                    names = {"payment": "id", "date": "date", "account": "payee", "currency": "currency", "amount": "amount"}
+                    names = {
+                        "payment": "id",
+                        "date": "date",
+                        "account": "payee",
+                        "currency": "currency",
+                        "amount": "amount",
+                    }
                     recalls.append(
                         {"case": self.case_id, "reported_payment": payment.id, "hop": step["hop"]}
                         | {name: step[column] for name, column in names.items()}

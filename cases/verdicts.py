@@ -43,7 +43,9 @@ def _ring_labels(verdict: Label, store: Store) -> list[Label]:
 
     def label(subject: str, id: str, fraud_type: str | None, **more: Any) -> Label:
         fields = {"time": verdict.time, "stamped": verdict.stamped, "fraud": verdict.fraud, "author": verdict.author}
-        return Label(subject=subject, id=id, fraud_type=fraud_type if verdict.fraud else None, ring=verdict.id, **fields, **more)
+        return Label(
+            subject=subject, id=id, fraud_type=fraud_type if verdict.fraud else None, ring=verdict.id, **fields, **more
+        )
 
     def fraud_type(payment: dict[str, Any]) -> str:
         given = [kind for kind in (payment["fraudType"], verdict.fraud_type) if kind]
@@ -59,5 +61,9 @@ def _ring_labels(verdict: Label, store: Store) -> list[Label]:
 
     return [
         *(label("transaction", p["transactionId"], fraud_type(p), source=p["source"]) for p in found[0]["payments"]),
-        *(label("account", member["accountNumber"], member["role"]) for member in found[0]["members"] if is_judged(member)),
+        *(
+            label("account", member["accountNumber"], member["role"])
+            for member in found[0]["members"]
+            if is_judged(member)
+        ),
     ]

@@ -11,7 +11,20 @@ from typing import Any
 from . import clock, money
 from .cards import CardHasher
 from .errors import InvalidInput
-from .events import CREDENTIAL_KINDS, DEFAULT_SOURCE, LISTED_KINDS, OUTCOMES, Base, Label, ListEdit, Link, Outcome, Payment, Profile, Session
+from .events import (
+    CREDENTIAL_KINDS,
+    DEFAULT_SOURCE,
+    LISTED_KINDS,
+    OUTCOMES,
+    Base,
+    Label,
+    Link,
+    ListEdit,
+    Outcome,
+    Payment,
+    Profile,
+    Session,
+)
 
 LONGEST_ID = 256
 LONGEST_TEXT = 4096
@@ -19,7 +32,9 @@ MOST_ATTRIBUTES = 500
 FURTHEST_AHEAD = clock.DAY
 DERIVED_ID_PREFIX = "auto-"
 
-_PLACEHOLDERS = frozenset(["unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"])
+_PLACEHOLDERS = frozenset(
+    ["unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
+)
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _CONTROL = re.compile(r"[\x00-\x1f]")
 

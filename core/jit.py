@@ -18,9 +18,10 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(source for source in sources if b"\n@kernel" in source)).hexdigest()[:16]
 
 
-vars(numba.config)["CACHE_DIR"] = str(cache_dir() / "kernels" / _source_digest())
+_numba: Any = numba  # its type stubs lack the settings used here
+_numba.config.CACHE_DIR = str(cache_dir() / "kernels" / _source_digest())
 
 
 def kernel(function: Function) -> Function:
     """Kernels never allocate, so reference counting, which would dominate their time, is off."""
-    return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))
+    return cast(Function, _numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))

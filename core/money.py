@@ -9,6 +9,7 @@ from .errors import InvalidInput
 LARGEST_MINOR = 10**15
 _DIGITS_WITHOUT_CURRENCY = 2
 _DIGITS = {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
+_MOST_DIGITS = max(_DIGITS.values())
 _NUMBERS = {currency.code: currency.number for currency in Currency}
 
 
@@ -39,6 +40,8 @@ def parse_decimal(value: object) -> Decimal:
         raise InvalidInput("amount", f"must be zero or more, not {text}")
     if amount >= LARGEST_MINOR:
         raise InvalidInput("amount", "is absurdly large")
+    if amount != round(amount, _MOST_DIGITS):
+        raise InvalidInput("amount", f"{text} has more decimals than any currency")
     return amount
 
 
@@ -46,7 +49,9 @@ def parse_amount(value: object, currency: str | None) -> int:
     digits = minor_digits(currency)
     minor = parse_decimal(value).scaleb(digits)
     if minor != minor.to_integral_value():
-        raise InvalidInput("amount", f"{value} has more than the {digits} decimals of {currency or 'an unnamed currency'}")
+        raise InvalidInput(
+            "amount", f"{value} has more than the {digits} decimals of {currency or 'an unnamed currency'}"
+        )
     if minor >= LARGEST_MINOR:
         raise InvalidInput("amount", "is absurdly large")
     return int(minor)

@@ -22,7 +22,7 @@ WITH start, until, COLLECT {
 WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, hop IN range(2, 12)[..toInteger($hops) - 1] |
   head(COLLECT {
     WITH search.open[..300] AS trails
-    CALL (trails) {
+    WITH trails, COLLECT {
       UNWIND trails AS trail
       WITH trail, last(trail) AS previous
       MATCH (previous)-[:BENEFITS_TO]->(via:Account) WHERE COUNT { (via)-[:PERFORMS]->() } <= $hub
@@ -31,11 +31,10 @@ WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, 
         AND next.netMinor > 0 AND next.payee IS NOT NULL AND none(earlier IN trail WHERE earlier.payee = next.payee)
         AND ($maxLoss IS NULL OR (coalesce(next.currency, '') = coalesce(previous.currency, '')
           AND (1 - $maxLoss) * previous.netMinor <= next.netMinor <= previous.netMinor))
-      // Of the trails that reach one payment, the most recent stands for all.
-      WITH next, trail ORDER BY trail[0].date DESC
-      WITH next, head(collect(trail)) AS trail
-      RETURN collect(trail + next) AS longer
-    }
+      RETURN trail + next ORDER BY next.date, next.seq, trail[0].date DESC
+    } AS longer
+    // Of the trails that reach one payment, the one that began last stands for all.
+    WITH trails, [at IN range(0, size(longer) - 1) WHERE at = 0 OR last(longer[at]) <> last(longer[at - 1]) | longer[at]] AS longer
     RETURN {
       open: [trail IN longer WHERE last(trail).payee <> $account],
       closed: search.closed + [trail IN longer WHERE last(trail).payee = $account],
@@ -54,7 +53,7 @@ WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN search.hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN search.hubs[..5] | s + ' ' + hub) + '. ' END
   + CASE WHEN search.crowded OR COUNT { (start)-[:PERFORMS]->() } > 2000
     THEN 'Too many trails to follow all: shorten the period.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN size(row) AS hops, [payment IN row | payment.payer] AS accounts, row[0].amount AS sent, last(row).amount AS returned,
   row[0].currency AS currency, row[0].date AS started, last(row).date AS ended,
   [payment IN row | payment.transactionId] AS payments, nullIf(trim(cut), '') AS cut,

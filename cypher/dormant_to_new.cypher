@@ -25,7 +25,7 @@ MATCH (payer)-[:PERFORMS]->(payment {date: date, payee: payee.accountNumber}) WH
 WITH payment, payee, lastActive ORDER BY payment.amount DESC LIMIT toInteger($limit) + 1
 WITH collect({payment: payment, opened: payee.openedAt, lastActive: lastActive}) AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 WITH row, row.payment AS payment, cut
 RETURN payment.transactionId AS id, payment.date AS date, payment.payer AS payer,
   duration.inDays(row.lastActive, payment.date).days AS silentDays, payment.payee AS payee, row.opened AS payeeOpened,

@@ -16,7 +16,7 @@ WHERE size(others) > earlier
 ORDER BY size(others) DESC, account.accountNumber LIMIT toInteger($limit) + 1
 WITH collect({account: account, others: others, earlier: earlier, since: since, until: until}) AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 WITH row, row.account AS account, cut + CASE WHEN size(row.others) > 200 THEN 'Totals cover 200 payees.' ELSE '' END AS cut
 WITH row, account, cut, COLLECT {
   UNWIND row.others[..200] AS other

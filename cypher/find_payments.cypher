@@ -28,7 +28,7 @@ WITH COLLECT {
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN crowded THEN 'Too many accounts or payments to search all. ' ELSE '' END
   + CASE WHEN coalesce($account, $phone, $lastFour) IS NULL THEN 'Give account, phone or lastFour.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN row.transactionId AS id, row.date AS date, row.payer AS payer, coalesce(row.payee, row.merchant) AS payee,
   row.amount AS amount, row.currency AS currency, row.status AS status, row.score AS score, row.source AS source,
   nullIf(trim(cut), '') AS cut,

@@ -17,9 +17,9 @@ WITH reduce(search = {open: [{node: start, links: []}], seen: [start], found: []
       UNWIND [step IN steps WHERE hop = 1 OR NOT step.isHub] AS step WITH step, step.node AS via
       CALL (via) { MATCH (via)-[link:PAID|USES]-(next) RETURN link, next LIMIT toInteger($hub) }
       WITH step, link, next WHERE NOT next:Merchant AND NOT next IN search.seen
-      WITH next, head(collect(step.links + link)) AS links
-      RETURN {node: next, links: links}
-    } AS open
+      RETURN {node: next, links: step.links + link} ORDER BY next
+    } AS ways
+    WITH steps, [n IN range(0, size(ways) - 1) WHERE n = 0 OR ways[n].node <> ways[n - 1].node | ways[n]] AS open
     RETURN {
       open: open, seen: search.seen + [step IN open[..150] | step.node],
       found: [step IN open WHERE step.node.fraud OR (step.node.fraud IS NULL AND step.node.fraudsReceived > 0)],
@@ -32,7 +32,7 @@ WITH search, search.found AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN search.hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN search.hubs[..5] | s + ' ' + hub) + '. ' END
   + CASE WHEN search.crowded THEN 'Too many contacts to search all.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN size(row.links) AS hops, row.node.accountNumber AS account,
   CASE WHEN row.node.fraud THEN 'confirmed account' WHEN row IS NOT NULL THEN 'received confirmed fraud' END AS why,
   [link IN row.links | startNode(link).accountNumber + ' ' + type(link) + ' '

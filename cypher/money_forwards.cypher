@@ -8,32 +8,41 @@
 // $limit = 100 (integer): The most rows.
 // Bloom: money trail of payment $id
 MATCH (start:Transaction {transactionId: $id, source: $source})
-WITH start, [{hop: 0, payment: start, minor: start.netMinor}] AS steps
-WITH start, reduce(trail = {steps: steps, hubs: []}, hop IN range(1, 12)[..toInteger($hops)] | head(COLLECT {
-  UNWIND [step IN trail.steps WHERE step.hop = hop - 1 AND size(trail.steps) <= $limit] AS step
-  WITH step, step.payment AS payment
-  MATCH (payment)-[:BENEFITS_TO]->(via:Account)
-  WITH via, collect(step) AS arrivals, COUNT { (via)-[:PERFORMS]->() } > $hub AS isHub
-  WITH via, isHub, reduce(taken = [], next IN COLLECT {
-    WITH * WHERE NOT isHub
+WITH reduce(steps = [{hop: 0, payment: start, minor: start.netMinor}], hop IN range(1, 12)[..toInteger($hops)] | steps + COLLECT {
+  WITH [step IN steps WHERE step.hop = hop - 1 AND size(steps) <= $limit] AS level
+  UNWIND level AS step
+  WITH level, step.payment AS payment
+  MATCH (payment)-[:BENEFITS_TO]->(via:Account) WHERE COUNT { (via)-[:PERFORMS]->() } <= $hub
+  WITH DISTINCT via, [step IN level WHERE step.payment.payee = via.accountNumber] AS arrivals
+  WITH arrivals, COLLECT {
     MATCH (via)-[:PERFORMS]->(next)
     WHERE next.netMinor > 0 AND coalesce(next.currency, '') = coalesce(start.currency, '')
       AND coalesce(next.payer <> next.payee, true) AND start.date <= next.date <= start.date + duration({days: $days})
-    RETURN next ORDER BY next.date, next.seq
-  } | taken + [minor IN [reduce(least = next.netMinor
-      - reduce(sum = 0, step IN [s IN trail.steps WHERE s.payment = next] | sum + step.minor),
-    available IN [reduce(sum = 0, step IN [s IN arrivals WHERE [s.payment.date, s.payment.seq] < [next.date, next.seq]] | sum + step.minor)
-      - reduce(sum = 0, step IN taken | sum + step.minor)] | CASE WHEN available < least THEN available ELSE least END)]
-    WHERE minor > 0 | {hop: hop, payment: next, minor: minor}]) AS taken
-  WITH collect(taken) AS lists, collect(CASE WHEN isHub THEN via.accountNumber END) AS hubs
-  RETURN {steps: reduce(steps = trail.steps, taken IN lists | steps + taken), hubs: trail.hubs + hubs}
-})) AS trail
-WITH trail, trail.steps AS found
+    // What had reached the account by then, and how much of this payment no earlier hop has claimed.
+    RETURN {
+      payment: next,
+      arrived: reduce(sum = 0, arrival IN arrivals |
+        sum + CASE WHEN [arrival.payment.date, arrival.payment.seq] < [next.date, next.seq] THEN arrival.minor ELSE 0 END),
+      room: reduce(room = next.netMinor, earlier IN steps | room - CASE WHEN earlier.payment = next THEN earlier.minor ELSE 0 END)
+    } ORDER BY next.date, next.seq
+  } AS candidates
+  WITH reduce(taken = {total: 0, steps: []}, candidate IN candidates | head([
+    minor IN [CASE WHEN candidate.arrived - taken.total < candidate.room THEN candidate.arrived - taken.total ELSE candidate.room END] |
+    CASE WHEN minor > 0 THEN {total: taken.total + minor, steps: taken.steps + {hop: hop, payment: candidate.payment, minor: minor}}
+      ELSE taken END
+  ])) AS taken
+  UNWIND taken.steps AS onward
+  RETURN onward
+}) AS found
+WITH found, COLLECT {
+  UNWIND found AS step WITH step.payment AS payment
+  MATCH (payment)-[:BENEFITS_TO]->(via:Account) WHERE COUNT { (via)-[:PERFORMS]->() } > $hub RETURN DISTINCT via.accountNumber
+} AS hubs
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
-  + CASE WHEN trail.hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN trail.hubs[..5] | s + ' ' + hub) + '. ' END
+  + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END
   + CASE WHEN any(step IN found WHERE step.hop IN [$hops, 12] AND step.payment.payee IS NOT NULL)
     THEN 'The trail may go on beyond the last hop.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 WITH found, cut, row, row.payment AS payment
 RETURN row.hop AS hop, payment.transactionId AS id, payment.date AS date, payment.payer AS payer,
   coalesce(payment.payee, payment.merchant) AS payee, payment.amount AS amount, payment.currency AS currency,

@@ -16,7 +16,7 @@ WITH payee, COLLECT {
 } AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN COUNT { (payee)<-[:PAID]-() } > 5000 THEN 'A hub: only 5,000 of its payers were read.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN row.payer.accountNumber AS account, row.payer.bank AS bank, row.paid.count AS payments, row.paid.amount AS amount,
   row.paid.currency AS currency, row.paid.first AS first, row.paid.last AS last,
   nullIf(trim(cut), '') AS cut, [row.path] AS graph

@@ -37,7 +37,7 @@ WITH firsts, nexts, COLLECT {
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END
   + CASE WHEN size(firsts) > 5000 THEN 'Too many hops to join all: shorten the period.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN size(row) AS hops, [startNode(row[0]).accountNumber] + [paid IN row | endNode(paid).accountNumber] AS accounts,
   row[0].amount AS sent, last(row).amount AS arrived, row[0].currency AS currency,
   row[0].first AS started, last(row).first AS ended, nullIf(trim(cut), '') AS cut,

@@ -33,7 +33,7 @@ CALL (since, until) {
 }
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN row.source.accountNumber AS source, row.sink.accountNumber AS sink, size(row.middles) AS width,
   row.middles[..50] AS through, row.started AS started, row.ended AS ended, nullIf(trim(cut), '') AS cut,
   COLLECT { UNWIND row.legs[..100] AS leg MATCH path = ()-[leg]->() RETURN path } AS graph

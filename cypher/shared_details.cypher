@@ -18,6 +18,6 @@ WITH account, COLLECT {
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END
   + CASE WHEN COUNT { (account)-[:USES]->() } > 500 THEN 'Only 500 of its details were searched.' ELSE '' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN row.other.accountNumber AS account, row.shared AS shared, row.weight AS weight, row.other.riskScore AS riskScore,
   row.other.fraud AS fraud, nullIf(trim(cut), '') AS cut, row.paths AS graph

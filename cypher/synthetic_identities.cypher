@@ -22,7 +22,7 @@ CALL () {
 }
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END AS cut
-UNWIND CASE WHEN found = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
+UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 WITH row, row.credential AS credential, cut
 RETURN labels(credential)[0] AS kind, row.value AS value, row.customers AS customers,
   [account IN row.accounts | account.accountNumber] AS accounts,

@@ -70,7 +70,8 @@ def private_ray() -> Iterator[None]:
 def start_actor(kind: type, *arguments: Any, **options: Any) -> Any:
     import ray
 
-    return ray.remote(num_cpus=0, enable_task_events=False, **options)(kind).remote(*arguments)
+    options = {"num_cpus": 0, "enable_task_events": False, **options}
+    return ray.remote(**options)(kind).remote(*arguments)
 
 
 def stop_actor(actor: Any) -> None:

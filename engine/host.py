@@ -47,7 +47,9 @@ class EngineHost:
         wants = np.frombuffer(wanted, np.uint8)
         rows, asked = np.frombuffer(row_bytes, ROW), wants != NO_ANSWER
         self.position = through
-        return encode_answers(self.answerer.answers(self.engine.step(rows, asked), wants[asked] == DECISION_WITH_EVIDENCE))
+        return encode_answers(
+            self.answerer.answers(self.engine.step(rows, asked), wants[asked] == DECISION_WITH_EVIDENCE)
+        )
 
     def dry_run(self, row_bytes: bytes, wanted: bytes, after: int) -> bytes:
         self.catch_up(after)

@@ -120,7 +120,9 @@ def load_model(home: Home, version: str) -> Model:
         version=version,
         fusion=Fusion(manifest.bias, manifest.curves, trees, manifest.tree_codes),
         thresholds=manifest.thresholds,
-        networks=[ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)],
+        networks=[
+            ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)
+        ],
         ring_trees={name: group(Trees, f"rings.{name}") for name in manifest.ring_trees},
         card=manifest.card,
     )

@@ -65,7 +65,9 @@ class RingJob:
         found = search_rings(host.engine, payments, self._log_odds, self._labels)
         settled = int(times[payments].min()) + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
         settled = min(settled, int(times.max()) - DAY)
-        self._keep([profile_ring(index, ring, self._lookup) for ring in found if times[ring.payments[-1]] >= settled], settled)
+        self._keep(
+            [profile_ring(index, ring, self._lookup) for ring in found if times[ring.payments[-1]] >= settled], settled
+        )
 
     def _score(self, host: EngineHost, payments: Array, *, rate: bool) -> None:
         self._log_odds = grown(self._log_odds, host.engine.index.payment_count, np.nan)

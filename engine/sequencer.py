@@ -58,7 +58,12 @@ class Sequencer:
                 await self._sleep(self._queue, idle=True)
 
     async def submit(
-        self, events: Sequence[Event], want: int = NO_ANSWER, seconds_left: float | None = None, *, imported: bool = False
+        self,
+        events: Sequence[Event],
+        want: int = NO_ANSWER,
+        seconds_left: float | None = None,
+        *,
+        imported: bool = False,
     ) -> list[Result]:
         if self._waiting + len(events) > MOST_WAITING:
             raise Overloaded(f"Over {MOST_WAITING} events are waiting")

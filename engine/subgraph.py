@@ -40,4 +40,6 @@ def build_subgraph(
         nodes |= {node.id: node for node in ends}
         edges.append(Edge(ends[0].id, ends[1].id, relationship, edge_seq, clock.to_iso(event.time), weight, *details))
     seqs = sorted({edge.seq for edge in edges} | ({seq} if seq else set()))
-    return Subgraph(list(nodes.values()), edges, f"MATCH path = (event:Event)--() WHERE event.seq IN {seqs} RETURN path")
+    return Subgraph(
+        list(nodes.values()), edges, f"MATCH path = (event:Event)--() WHERE event.seq IN {seqs} RETURN path"
+    )

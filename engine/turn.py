@@ -39,11 +39,19 @@ class _Question:
 def degraded_decision(model_version: str) -> Decision:
     reason = Reason("degraded", "no engine answered in time, so only lists and rules were checked", 0.0)
     return Decision(
-        id="", score=0.0, action="allow", components=Components(), reasons=[reason], model_version=model_version, degraded=True
+        id="",
+        score=0.0,
+        action="allow",
+        components=Components(),
+        reasons=[reason],
+        model_version=model_version,
+        degraded=True,
     )
 
 
-def complete(answer: Answer, payment: Payment, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]) -> Decision:
+def complete(
+    answer: Answer, payment: Payment, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]
+) -> Decision:
     decision = answer.decision
     decision.id = payment.id
     if listed:
@@ -69,7 +77,9 @@ class Turn:
         """The arguments of `EngineHost.step`."""
         live = [entry for entry in self.entries if not entry.imported]
         asked = [self._questions.get(entry.seq) for entry in live]
-        events = [question.payment.event if question else entry.event for entry, question in zip(live, asked, strict=True)]
+        events = [
+            question.payment.event if question else entry.event for entry, question in zip(live, asked, strict=True)
+        ]
         rows = to_rows(zip((entry.seq for entry in live), events, strict=True))
         for row, question in enumerate(asked):
             if question and question.carrier is not question.payment:
@@ -114,7 +124,8 @@ class Turn:
         decisions: dict[int, Decision] = {}
         for seq, answer in answers.items():
             question = self._questions[seq]
-            assert isinstance(payment := question.payment.event, Payment)
+            payment = question.payment.event
+            assert isinstance(payment, Payment)
             decisions[seq] = complete(answer, payment, question.payment.seq, question.listed, entries)
         self._journal.append([entry._replace(decision=decisions.get(entry.seq)) for entry in self.entries])
         unanswered = []

@@ -5,8 +5,14 @@ from collections.abc import Iterable
 from ..core.decision import TOP_REASONS, Decision, Reason
 from ..core.events import ListEdit, Payment
 
-
-_LISTED_FIELDS = {"payer": "account", "payee": "account", "merchant": "merchant", "card": "card", "device": "device", "ip": "ip"}
+_LISTED_FIELDS = {
+    "payer": "account",
+    "payee": "account",
+    "merchant": "merchant",
+    "card": "card",
+    "device": "device",
+    "ip": "ip",
+}
 
 
 class Lists:

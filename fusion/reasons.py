@@ -11,7 +11,6 @@ from ..core.scorer import Signal
 from ..core.tables import Array
 
 
-
 def _number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.2g}" if abs(value) < 10 else f"{value:.0f}"
 
@@ -44,6 +43,10 @@ def top_reasons(
     top = np.argsort(-strength, axis=1)[:, :count]
     rows = np.arange(len(top))[:, None]
     return [
-        [Reason(signals[at].code, describe(signals[at], value), added) for at, value, added in zip(*row, strict=True) if added]
+        [
+            Reason(signals[at].code, describe(signals[at], value), added)
+            for at, value, added in zip(*row, strict=True)
+            if added
+        ]
         for row in zip(top.tolist(), values[rows, top].tolist(), contributions[rows, top].tolist(), strict=True)
     ]

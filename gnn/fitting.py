@@ -50,7 +50,10 @@ def fit_network(index: LiveIndex, lesson: Lesson, seed: int, effort: float = 1.0
     weights = lesson.weights / lesson.weights[genuine].mean()
     for _ in range(epochs):
         memory = Memory(index, network.gru_weights())
-        drawn = [random.choice(rows, count, replace=False) for rows, count in ((fraud, fraud_count), (genuine, genuine_count))]
+        drawn = [
+            random.choice(rows, count, replace=False)
+            for rows, count in ((fraud, fraud_count), (genuine, genuine_count))
+        ]
         for rows in np.array_split(random.permutation(np.concatenate(drawn)), batches):
             arrays = (*build_inputs(index, memory, lesson.around.take(rows)), lesson.targets[rows], weights[rows])
             *tensors, targets, row_weights = (torch.from_numpy(array).to(device, torch.float32) for array in arrays)

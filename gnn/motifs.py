@@ -66,7 +66,11 @@ def plant_rings(rows: Array, random: np.random.Generator) -> Array:
         members = random.choice(known, hops.max() + 1)
         opened = random.random(len(members)) < _NEW_ACCOUNT_SHARE
         members[opened] = _new_keys(random, opened.sum())
-        ring["payer"], ring["payee"], ring["key"] = members[hops[:, 0]], members[hops[:, 1]], _new_keys(random, len(hops))
+        ring["payer"], ring["payee"], ring["key"] = (
+            members[hops[:, 0]],
+            members[hops[:, 1]],
+            _new_keys(random, len(hops)),
+        )
         # Laundered sums are on the large side, and a ring either passes one sum along or mixes them.
         ranks = random.beta(2, 1, len(hops))
         passed_on = amounts[int(ranks[0] * len(amounts))] * random.uniform(0.85, 1, len(hops))

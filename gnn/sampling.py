@@ -65,14 +65,15 @@ def sample_for_training(index: LiveIndex, payments: Array) -> Neighbourhoods:
     sides = np.flatnonzero(listed)
     sides = sides[np.argsort(ends[sides], kind="stable")]
     starts = np.searchsorted(ends[sides], np.arange(ends.max() + 2))
-    graph = [torch.from_numpy(part) for part in (starts, ends[sides ^ 1])]
+    row_starts, neighbours = torch.from_numpy(starts), torch.from_numpy(ends[sides ^ 1])
     numbers = torch.from_numpy(sides >> 1)
 
     def latest(nodes: Array, before: Array, count: int) -> Array:
         # Its time bound is inclusive, and a payment must not sample itself.
         bounds = torch.from_numpy(np.broadcast_to(before - 1, nodes.shape).astype(np.int64).reshape(-1))
         seeds, _, _, edges, *_ = neighbor_sample(
-            *graph,
+            row_starts,
+            neighbours,
             torch.from_numpy(nodes.reshape(-1)),
             [count],
             edge_time=numbers,

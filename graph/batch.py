@@ -48,7 +48,10 @@ class Batch:
         for step, variants in self._steps.items():
             for (kind, *extra), rows in variants.items():
                 label, key = ENTITIES.get(kind, (kind, ""))
-                yield statement(step, label=label, key=key, field="".join(extra), type="".join(extra)), list(rows.values())
+                yield (
+                    statement(step, label=label, key=key, field="".join(extra), type="".join(extra)),
+                    list(rows.values()),
+                )
 
     def add(self, seq: int, event: Event, decision: Decision | None = None, scored: Payment | None = None) -> None:
         """`scored` is the payment that the decision is about."""
@@ -149,4 +152,6 @@ class Batch:
 
     def _update(self, kind: str, id: str, properties: Properties) -> None:
         self._name(kind, id)
-        self._rows("update_entities", kind).setdefault(id, {"id": id, "properties": {}})["properties"].update(properties)
+        self._rows("update_entities", kind).setdefault(id, {"id": id, "properties": {}})["properties"].update(
+            properties
+        )

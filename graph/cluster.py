@@ -149,7 +149,9 @@ def measure_cluster(graph: Graph, number: int, window: int, cluster: Cluster, ou
         earlier = cluster.edges[at].payment
         payment = graph.payments[earlier]
         one_off += payment.paid_back == 0 and not answered(payment, now)
-        log_histories += np.log(min(graph.payment_chains[2 * earlier].depth, graph.payment_chains[2 * earlier + 1].depth))
+        log_histories += np.log(
+            min(graph.payment_chains[2 * earlier].depth, graph.payment_chains[2 * earlier + 1].depth)
+        )
         out.span = np.fmax(out.span, max(now.time - payment.time, 0))
         if payment.amount > 0:
             priced += 1

@@ -52,7 +52,8 @@ def draw(dots: Mapping[str, Dot], arrows: Sequence[Arrow]) -> str:
     width, height = (max((place[axis] for place in places.values()), default=0) + _MARGIN for axis in (0, 1))
     parts = [
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width:.0f} {height:.0f}" width="{width:.0f}" role="img"'
-        ' font-family="system-ui, sans-serif" font-size="11" text-anchor="middle" style="max-width:100%;background:#fff">'
+        ' font-family="system-ui, sans-serif" font-size="11" text-anchor="middle"'
+        ' style="max-width:100%;background:#fff">'
         '<marker id="tip" viewBox="0 0 8 8" refX="19" refY="4" markerWidth="8" markerHeight="8" orient="auto"'
         ' markerUnits="userSpaceOnUse"><path d="M0 0 8 4 0 8z" fill="#7b8794"/></marker>'
     ]

@@ -91,7 +91,9 @@ def _note_party(graph: Graph, at: int, family: int, out: Array) -> int:
             payment = graph.payments[side >> 1]
             recent = now.time - payment.time <= flows.FORTNIGHT and moved_money(payment, now)
             if family == _LATEST or (recent and side & 1 == family - _NEW_PAYEES):
-                count = _note(out, count, payment.seq, PAYMENT_EDGE, 1 / (count + 1) ** (2 if family == _LATEST else 0.5))
+                count = _note(
+                    out, count, payment.seq, PAYMENT_EDGE, 1 / (count + 1) ** (2 if family == _LATEST else 0.5)
+                )
     return count
 
 

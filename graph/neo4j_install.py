@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from functools import cache
-from importlib.resources import files
 from pathlib import Path
 
 from ..core import locks
@@ -50,12 +49,16 @@ def _fetch(library: Path) -> None:
         maven = shutil.which("mvn", path=Path(sys.prefix, "bin"))
         environment = os.environ | {"JAVA_HOME": str(java().parents[1])}
     if maven is None:
-        raise RingfenceError(f"Fetching Neo4j needs Maven. Install it (apt install maven; brew install maven), {_OR_REMOTE}")
+        raise RingfenceError(
+            f"Fetching Neo4j needs Maven. Install it (apt install maven; brew install maven), {_OR_REMOTE}"
+        )
     say(f"Fetching Neo4j {VERSION} with Maven, once (about 125 MB)")
     with tempfile.TemporaryDirectory(dir=library.parent) as draft:
-        Path(draft, "pom.xml").write_bytes((files(__package__) / "neo4j-pom.xml").read_bytes())
+        Path(draft, "pom.xml").write_bytes(Path(__file__).with_name("neo4j-pom.xml").read_bytes())
         options = [f"-Dneo4j.version={VERSION}", "-DincludeScope=runtime", "-DoutputDirectory=lib"]
-        done = subprocess.run([maven, "-B", "-q", _COPY, *options], cwd=draft, env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            [maven, "-B", "-q", _COPY, *options], cwd=draft, env=environment, capture_output=True, text=True
+        )
         if done.returncode:
             raise RingfenceError(f"Maven could not fetch Neo4j:\n{(done.stdout + done.stderr).strip()[:2000]}")
         Path(draft, "lib").rename(library)

@@ -111,7 +111,9 @@ class _Keeper:
         (root / "conf" / "neo4j.conf").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
         if not (root / "data" / "dbms" / "auth.ini").exists():
             # An argument file keeps the password out of the process list.
-            write_private(arguments := root / "password.args", f"dbms set-initial-password {self._files.password}".encode())
+            write_private(
+                arguments := root / "password.args", f"dbms set-initial-password {self._files.password}".encode()
+            )
             environment = os.environ | {"NEO4J_HOME": str(root), "NEO4J_CONF": str(root / "conf")}
             subprocess.run([*self._java, "org.neo4j.cli.AdminTool", f"@{arguments}"], env=environment, check=True)
             arguments.unlink()

@@ -58,7 +58,9 @@ class Neo4jLease:
         while not (address := running_neo4j(self._home)):
             if not locks.is_held(self._files.keeper_lock):
                 log = self._files.log
-                raise RingfenceError(f"Neo4j did not start. The end of {log}:\n{log.read_text(errors='replace')[-1500:]}")
+                raise RingfenceError(
+                    f"Neo4j did not start. The end of {log}:\n{log.read_text(errors='replace')[-1500:]}"
+                )
             time.sleep(0.05)
         return address
 

@@ -61,7 +61,9 @@ def _has_cycle(payments: Iterable[Payment]) -> bool:
 
 
 def _shape(payments: Iterable[Payment], payers: Contacts, payees: Contacts) -> str:
-    gatherers, scatterers = ({account for account, others in way.items() if len(others) >= FAN} for way in (payers, payees))
+    gatherers, scatterers = (
+        {account for account, others in way.items() if len(others) >= FAN} for way in (payers, payees)
+    )
     if any(len(payees[source] & payers[sink]) >= 2 for source in scatterers for sink in gatherers if source != sink):
         return "scatter_gather"
     if gatherers & scatterers:
@@ -76,7 +78,10 @@ def _later_outflows(index: LiveIndex, node: int, start: int, stop: int) -> Itera
     graph = index.graph
     times, voids, seqs = (graph.payments[field] for field in ("time", "void_at", "seq"))
     bound = start + int(times[start : index.payment_count].searchsorted(times[stop] + _FOLLOWED_FOR, "right"))
-    side, previous = as_of(graph.payment_chains, graph.nodes["payment"][node], 2 * max(bound, stop + 1)), graph.payment_chains["previous"]
+    side, previous = (
+        as_of(graph.payment_chains, graph.nodes["payment"][node], 2 * max(bound, stop + 1)),
+        graph.payment_chains["previous"],
+    )
     for _ in range(_MOST_FOLLOWED):
         if side == NONE or side >> 1 < start:
             break
@@ -90,12 +95,17 @@ def _victims(index: LiveIndex, found: FoundRing, payments: Iterable[Payment], re
     graph, victims, blamed = index.graph, set[str](), set[str]()
     for number, payment in zip(found.payments.tolist(), payments, strict=True):
         side, verdict = graph.sides[2 * number], graph.payments[number]["verdict"]
-        flag, standing = NONE if verdict == NONE else graph.verdicts[verdict]["flag"], graph.nodes[side["node"]]["standing"]
+        flag, standing = (
+            NONE if verdict == NONE else graph.verdicts[verdict]["flag"],
+            graph.nodes[side["node"]]["standing"],
+        )
         since = side["opened"] if side["opened"] >= 0 else side["first_seen"]
         assert payment.payer
         if standing != NONE and graph.standings[standing]["confirmed"]:
             blamed.add(payment.payer)
-        elif flag == FRAUD_ON_PAYER or (flag != FRAUD and payment.payer not in receivers and payment.time - since > _ESTABLISHED):
+        elif flag == FRAUD_ON_PAYER or (
+            flag != FRAUD and payment.payer not in receivers and payment.time - since > _ESTABLISHED
+        ):
             victims.add(payment.payer)
     return victims - blamed
 
@@ -103,7 +113,11 @@ def _victims(index: LiveIndex, found: FoundRing, payments: Iterable[Payment], re
 def profile_ring(index: LiveIndex, found: FoundRing, lookup: Lookup) -> Ring:
     seqs = index.graph.payments["seq"][found.payments].tolist()
     start, stop = int(found.payments.min()), int(found.payments.max())
-    outflows = {seq for node in set(index.parties[found.payments, 1].tolist()) for seq in _later_outflows(index, node, start, stop)}
+    outflows = {
+        seq
+        for node in set(index.parties[found.payments, 1].tolist())
+        for seq in _later_outflows(index, node, start, stop)
+    }
     known = lookup({*seqs, *outflows})
     payments = {seq: known[seq] for seq in seqs}
     payers, payees = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)

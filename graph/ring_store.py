@@ -76,7 +76,9 @@ def ring_row(id: str, ring: Ring) -> dict[str, Any]:
             {"account": member.account, "properties": {"role": member.role, **amounts(holding=member.holding_minor)}}
             for member in ring.members
         ],
-        "payments": [{"seq": seq, "suspicion": round(p, 2)} for seq, p in zip(ring.payments, ring.suspicion, strict=True)],
+        "payments": [
+            {"seq": seq, "suspicion": round(p, 2)} for seq, p in zip(ring.payments, ring.suspicion, strict=True)
+        ],
     }
 
 

@@ -1,5 +1,6 @@
 """Ring finding: a pure function of scored payments, so that the service and backtests find the same rings."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -77,6 +78,6 @@ def _sharing_pairs(index: LiveIndex, flows: Array) -> Iterator[tuple[int, int]]:
                 users[credential].append((flow, account))
             link = previous[link]
     for uses in users.values():
-        for (first, one), (second, other) in zip(uses, uses[1:], strict=False):
+        for (first, one), (second, other) in itertools.pairwise(uses):
             if one != other and times[second] - times[first] <= grouping.LONGEST_GAP:
                 yield first, second

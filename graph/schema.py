@@ -30,17 +30,71 @@ ENTITIES = {
     "email": Entity("Email", "address"),
     "address": Entity("Address", "address"),
 }
-CAPTIONS = dict(ENTITIES.values()) | {"Transaction": "transactionId", "Session": "sessionId", "Ring": "ringId", "Case": "caseId"}
-_UNIQUE = (*ENTITIES.values(), Entity("Event", "seq"), Entity("Ring", "ringId"), Entity("Case", "caseId"))
-_INDEXED = (
+CAPTIONS = dict(ENTITIES.values()) | {
+    "Transaction": "transactionId",
+    "Session": "sessionId",
+    "Ring": "ringId",
+    "Case": "caseId",
+}
+UNIQUE = (*ENTITIES.values(), Entity("Event", "seq"), Entity("Ring", "ringId"), Entity("Case", "caseId"))
+INDEXED = (
     Entity("Transaction", "transactionId"),
     Entity("Transaction", "date"),
     Entity("Waiting", "transactionId"),
     Entity("Card", "lastFour"),
 )
+# From which labels, to which.
+RELATIONSHIPS = {
+    "HAS_ACCOUNT": ("Customer", "Account"),
+    "PERFORMS": ("Account", "Transaction"),
+    "BENEFITS_TO": ("Transaction", "Account Merchant"),
+    "PAID": ("Account", "Account Merchant"),
+    "USES": ("Account", "Card Device IP Phone Email Address"),
+    "MADE_WITH": ("Transaction", "Card Device IP"),
+    "SESSION_OF": ("Session", "Account"),
+    "SESSION_USES_DEVICE": ("Session", "Device"),
+    "USES_IP": ("Session", "IP"),
+    "MEMBER_OF": ("Account", "Ring"),
+    "WAS_MEMBER_OF": ("Account", "Ring"),
+    "PART_OF": ("Transaction", "Ring"),
+    "MERGED_INTO": ("Ring Case", "Ring Case"),
+    "SUBJECT_OF": ("Ring Transaction Account", "Case"),
+    "TRIGGERED": ("Transaction", "Case"),
+    "ABOUT": ("", ""),  # from an event that analysts need not see, to whatever it concerns
+}
+
+
+def _typed(**names: str) -> dict[str, str]:
+    return {name: kind for kind, of_kind in names.items() for name in of_kind.split()}
+
+
+_RISKS = "riskScore graphRisk behaviorRisk threatRisk"
+# Those that analysts see, in Bloom's names for their types.
+SHOWN_PROPERTIES = {
+    "Account": _typed(number=_RISKS, boolean="fraud internal", string="bank listed fraudType", DateTime="openedAt"),
+    "Merchant": _typed(number=_RISKS, string="listed"),
+    "Card": _typed(string="lastFour listed"),
+    "Transaction": _typed(
+        number="amount score",
+        boolean="fraud",
+        string="currency action status type channel message",
+        array="reasons",
+        DateTime="date",
+    ),
+    "Session": _typed(string="channel country", DateTime="date"),
+    "Ring": _typed(
+        number="riskScore moneyIn moneyOut moneyInside",
+        boolean="fraud",
+        string="shape status currency",
+        DateTime="firstSeen lastSeen",
+    ),
+    "Case": _typed(number="moneyAtRisk", string="status kind currency", DateTime="openedAt"),
+    "PAID": _typed(number="amount", bigint="count", string="currency", DateTime="first last"),
+    "MEMBER_OF": _typed(string="role", number="holding"),
+}
 DEFINITIONS = (
-    *(f"CREATE CONSTRAINT {n}_{key} IF NOT EXISTS FOR (n:{n}) REQUIRE n.{key} IS UNIQUE" for n, key in _UNIQUE),
-    *(f"CREATE INDEX {n}_{key} IF NOT EXISTS FOR (n:{n}) ON (n.{key})" for n, key in _INDEXED),
+    *(f"CREATE CONSTRAINT {n}_{key} IF NOT EXISTS FOR (n:{n}) REQUIRE n.{key} IS UNIQUE" for n, key in UNIQUE),
+    *(f"CREATE INDEX {n}_{key} IF NOT EXISTS FOR (n:{n}) ON (n.{key})" for n, key in INDEXED),
 )
 
 EVENT_LABELS: dict[type, str] = {kind: kind.__name__ for kind in get_args(Event)} | {Payment: "Transaction"}

@@ -82,7 +82,9 @@ class Store:
     def append(self, journal_id: str, after: int, through: int, statements: Iterable[tuple[str, Any]]) -> None:
         """The cursor moves in the same transaction, so each event is written exactly once."""
         with self.transaction(write=True) as transaction:
-            if not transaction.run(statement("advance_cursor"), journalId=journal_id, after=after, through=through).data():
+            if not transaction.run(
+                statement("advance_cursor"), journalId=journal_id, after=after, through=through
+            ).data():
                 raise Unavailable("The graph's cursor moved")
             for cypher, rows in statements:
                 transaction.run(cypher, rows=rows).consume()
@@ -90,8 +92,12 @@ class Store:
     def history(self, through: int) -> Iterator[tuple[int, Event]]:
         for after in range(0, through, _HISTORY_PAGE):
             with self.transaction() as transaction:
-                page = transaction.run(statement("read_events"), after=after, through=min(after + _HISTORY_PAGE, through))
-                events = [(properties["seq"], schema.from_properties(labels, properties)) for labels, properties in page]
+                page = transaction.run(
+                    statement("read_events"), after=after, through=min(after + _HISTORY_PAGE, through)
+                )
+                events = [
+                    (properties["seq"], schema.from_properties(labels, properties)) for labels, properties in page
+                ]
             yield from events
 
     def _stamp(self, journal_id: str) -> Stamp | None:
@@ -110,7 +116,9 @@ class Store:
         try:
             yield
         except AuthError:
-            raise RingfenceError(f"Neo4j at {self._address.uri} refused the log-in of {self._address.username}") from None
+            raise RingfenceError(
+                f"Neo4j at {self._address.uri} refused the log-in of {self._address.username}"
+            ) from None
         except neo4j.exceptions.ConfigurationError as error:
             raise RingfenceError(f"NEO4J_URI is not usable: {error}") from None
         except (DriverError, TransientError, OSError) as error:

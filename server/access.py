@@ -21,7 +21,9 @@ PERMITTED = {
 
 
 def caller(keys: Keys, metadata: Iterable[tuple[str, Any]] | None) -> Key | None:
-    scheme, _, secret = next((str(value) for name, value in metadata or () if name == "authorization"), "").partition(" ")
+    scheme, _, secret = next((str(value) for name, value in metadata or () if name == "authorization"), "").partition(
+        " "
+    )
     return keys.find(secret.strip()) if scheme.lower() == "bearer" else None
 
 

@@ -23,7 +23,9 @@ class Client:
     def __init__(self, address: str, key: str, credentials: grpc.ChannelCredentials | None = None) -> None:
         options = [("grpc.max_receive_message_length", wire.LARGEST_MESSAGE), ("grpc.enable_http_proxy", 0)]
         self._channel = (
-            grpc.secure_channel(address, credentials, options) if credentials else grpc.insecure_channel(address, options)
+            grpc.secure_channel(address, credentials, options)
+            if credentials
+            else grpc.insecure_channel(address, options)
         )
         self._metadata = (("authorization", f"Bearer {key}"),)
         self._service = services.RingfenceStub(self._channel)
@@ -47,7 +49,12 @@ class Client:
         self._channel.close()
 
     def score(
-        self, payment: pb.Payment, *, include_subgraph: bool = False, dry_run: bool = False, timeout_s: float = DEFAULT_TIMEOUT_S
+        self,
+        payment: pb.Payment,
+        *,
+        include_subgraph: bool = False,
+        dry_run: bool = False,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
     ) -> Decision:
         request = pb.ScoreRequest(payment=payment, include_subgraph=include_subgraph, dry_run=dry_run)
         return wire.from_message(Decision, self.call(self._service.Score, request, timeout_s))
@@ -64,7 +71,9 @@ class Client:
         results = self.call(self._service.ScoreBatch, request, timeout_s).results
         return [_error(result) or wire.from_message(Decision, result.decision) for result in results]
 
-    def ingest(self, events: Iterable[pb.Event], *, timeout_s: float = DEFAULT_TIMEOUT_S) -> list[bool | RingfenceError]:
+    def ingest(
+        self, events: Iterable[pb.Event], *, timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> list[bool | RingfenceError]:
         """For each event: whether it was new, or why it was refused."""
         return receipts(self.call(self._service.Ingest, pb.IngestRequest(events=events), timeout_s))
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from ..cases.library import run_query
+from ..cases.queries import run_query
 from ..core import clock
 from ..core.errors import RingfenceError
 from ..core.events import DEFAULT_SOURCE
@@ -87,7 +87,8 @@ def _show(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
         events = EventReader(Intake(home.cards()), rejections).in_time_order([live])
         decisions = {decision.id: decision for decision in score_events(client, events, rejections)}
         actions = Counter(decision.action for decision in decisions.values())
-        print(f"\nSimulated results. {len(decisions):,} payments: {', '.join(f'{n:,} {a}' for a, n in actions.most_common())}")
+        counts = ", ".join(f"{count:,} {action}" for action, count in actions.most_common())
+        print(f"\nSimulated results. {len(decisions):,} payments: {counts}")
         until = time.monotonic() + _PATIENCE_SECONDS
         while (status := client.status()).ring_lag_events:
             if time.monotonic() > until:

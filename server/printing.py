@@ -46,7 +46,9 @@ def print_table(rows: Sequence[Row]) -> None:
         print("No rows")
         return
     numeric = {name for name in rows[0] if all(isinstance(row[name], int | float | None) for row in rows)}
-    columns = (Column(Text(plain(name)), justify="right" if name in numeric else "left", overflow="fold") for name in rows[0])
+    columns = (
+        Column(Text(plain(name)), justify="right" if name in numeric else "left", overflow="fold") for name in rows[0]
+    )
     table = Table(*columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for row in rows:
         table.add_row(*(Text(plain(value)) for value in row.values()))
@@ -77,15 +79,22 @@ def write_csv(rows: Iterable[Row], file: IO[str]) -> None:
 
 def decision_line(decision: Decision) -> str:
     reason = decision.reasons[0].text if decision.reasons and decision.action != "allow" else ""
-    return f"{plain(decision.id):<16} {decision.score:6.2f}  {decision.action:<8} {reason}{' (degraded)' * decision.degraded}".rstrip()
+    reason += " (degraded)" * decision.degraded
+    return f"{plain(decision.id):<16} {decision.score:6.2f}  {decision.action:<8} {reason}".rstrip()
 
 
 def print_explanation(explanation: Explanation) -> None:
     decision = explanation.decision
-    print(f"Payment {plain(decision.id)}: {decision.action}, score {decision.score:.1f}, model {decision.model_version}")
+    print(
+        f"Payment {plain(decision.id)}: {decision.action}, score {decision.score:.1f}, model {decision.model_version}"
+    )
     if decision.degraded:
         print(f"This answer was degraded. The engine would have scored it {explanation.replayed_score:.1f}")
-    parts = (f"{name} {value:+.2f}" for name, value in msgspec.structs.asdict(decision.components).items() if value is not None)
+    parts = (
+        f"{name} {value:+.2f}"
+        for name, value in msgspec.structs.asdict(decision.components).items()
+        if value is not None
+    )
     print(f"Log-odds: {', '.join([f'bias {decision.bias:+.2f}', *parts])}\n")
     for reason in decision.reasons:
         print(f"  {reason.contribution:+.2f}  {reason.text}")

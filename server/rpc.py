@@ -78,7 +78,9 @@ class Rpc:
     @_rpc
     async def Judge(self, request: pb.Verdict, context: Any) -> pb.JudgeResponse:
         key = caller(self._keys, context.invocation_metadata())
-        return pb.JudgeResponse(labels=await self._service.judge(wire.fields_of(request) | {"author": key and key.name}))
+        return pb.JudgeResponse(
+            labels=await self._service.judge(wire.fields_of(request) | {"author": key and key.name})
+        )
 
     @_rpc
     async def GetStatus(self, request: pb.StatusRequest, context: Any) -> pb.Status:
@@ -112,7 +114,10 @@ class Rpc:
 
     @staticmethod
     async def _for_valid(
-        field: str, items: Any, parse: Callable[[Any], Event | None], handle: Callable[[list[Any]], Awaitable[Iterable[Any]]]
+        field: str,
+        items: Any,
+        parse: Callable[[Any], Event | None],
+        handle: Callable[[list[Any]], Awaitable[Iterable[Any]]],
     ) -> list[Any]:
         """Each item's result, or the error that kept it out."""
         if len(items) > wire.MOST_PER_CALL:
@@ -132,7 +137,9 @@ class Rpc:
     def _receipts(self, results: Iterable[Any]) -> pb.IngestResponse:
         return pb.IngestResponse(
             results=[
-                pb.IngestResult(added=result) if isinstance(result, bool) else pb.IngestResult(error=self._error(result))
+                pb.IngestResult(added=result)
+                if isinstance(result, bool)
+                else pb.IngestResult(error=self._error(result))
                 for result in results
             ]
         )

@@ -45,7 +45,9 @@ def error_from(code: str, message: str) -> RingfenceError:
 def fields_of(message: Message) -> dict[str, Any]:
     """What the intake reads."""
     return {
-        field.name: Micros(value.seconds * clock.SECOND + value.nanos // 1000) if isinstance(value, Timestamp) else value
+        field.name: Micros(value.seconds * clock.SECOND + value.nanos // 1000)
+        if isinstance(value, Timestamp)
+        else value
         for field, value in message.ListFields()
     }
 

@@ -62,7 +62,9 @@ def _delimited(path: Path, known: frozenset[str]) -> Rows:
             rows = csv.reader(top, delimiter=delimiter, skipinitialspace=True)
             return max((len(known.intersection(map(column_name, cells))) for cells in rows), default=0)
 
-        reader = csv.reader(itertools.chain(top, file), delimiter=max(",;\t|", key=known_columns), skipinitialspace=True)
+        reader = csv.reader(
+            itertools.chain(top, file), delimiter=max(",;\t|", key=known_columns), skipinitialspace=True
+        )
         yield from _grid(((reader.line_num, cells) for cells in reader), known)
 
 

@@ -32,7 +32,12 @@ _RING_LEAD = 10 * clock.DAY  # a ring that is under way at the cut is seen whole
 
 
 def run_backtest(
-    path: Path, out: Path, cut: int | None, recipe: Recipe, truth_file: Path | None = None, bank_score: str | None = None
+    path: Path,
+    out: Path,
+    cut: int | None,
+    recipe: Recipe,
+    truth_file: Path | None = None,
+    bank_score: str | None = None,
 ) -> dict[str, Any]:
     out.mkdir(parents=True, exist_ok=True)
     given_truth = read_truth(truth_file) if truth_file else None
@@ -53,7 +58,11 @@ def run_backtest(
     log_odds = np.full(len(seqs), np.nan)
     log_odds[lead:first] = _score(engine, lead, first)[0]
     log_odds[first:], actions, components, *_ = scored = _score(engine, first, len(seqs))
-    columns = {"id": [event.id for event in events], "score": 100 * expit(scored[0]), "action": np.array(ACTIONS)[actions]}
+    columns = {
+        "id": [event.id for event in events],
+        "score": 100 * expit(scored[0]),
+        "action": np.array(ACTIONS)[actions],
+    }
     columns |= {group: pa.array(components[:, at], from_pandas=True) for at, group in enumerate(GROUPS)}
     columns |= {"gnn": 100 * expit(scored[3])} if engine.gnn else {}
     pq.write_table(pa.table(columns), out / "scores.parquet")
@@ -78,7 +87,9 @@ def _checked_cut(rows: Array, cut: int | None) -> int:
         raise RingfenceError("There are no payments to test on")
     cut = int(times[int(_TRAINING_SHARE * len(times))]) if cut is None else cut
     if not times[0] < cut <= times[-1]:
-        raise InvalidInput("--train-until", f"must lie within the payments: {' to '.join(map(clock.to_iso, times[[0, -1]].tolist()))}")
+        raise InvalidInput(
+            "--train-until", f"must lie within the payments: {' to '.join(map(clock.to_iso, times[[0, -1]].tolist()))}"
+        )
     return cut
 
 

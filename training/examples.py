@@ -1,5 +1,6 @@
 """Which payments a model learns from, and what was known of them."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ FOLDS = 3
 MOST_GENUINE = 150_000
 _BLOCKS_PER_FOLD = 4
 _OUTAGE_SHARE = 0.5
-_OUTAGE_DAYS = (10, 1000)
+_LOG_OUTAGE_DAYS = math.log(10), math.log(1000)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,9 @@ def time_folds(fraud: Array) -> Array:
     return np.minimum((np.cumsum(fraud) - fraud) * blocks // max(fraud.sum(), 1), blocks - 1) % FOLDS
 
 
-def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: np.random.Generator, most_genuine: int = MOST_GENUINE) -> Examples:
+def choose_examples(
+    index: LiveIndex, rows: Array, matured_before: int, random: np.random.Generator, most_genuine: int = MOST_GENUINE
+) -> Examples:
     """The index holds `rows`. A payment with no label counts as genuine only if it has had time to get one."""
     payments, payers = index.payments, index.parties[:, 0]
     flags = np.full(len(payments), NONE)
@@ -76,7 +79,9 @@ def choose_examples(index: LiveIndex, rows: Array, matured_before: int, random: 
         emphasis[of_account] = 1 / counts[account]
         emphasis[of_account] /= emphasis[of_account].mean()
     targets = np.column_stack([fraud, flags == events.FRAUD, fraud & ~unnoticed])[chosen]
-    return Examples(chosen, targets, np.where(unlabelled[chosen], 1 / share, 1.0), emphasis, folds, (cases * fraud)[chosen])
+    return Examples(
+        chosen, targets, np.where(unlabelled[chosen], 1 / share, 1.0), emphasis, folds, (cases * fraud)[chosen]
+    )
 
 
 def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.Generator) -> None:
@@ -86,7 +91,7 @@ def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.
     """
     table = index.payments
     hit = payments[random.random(len(payments)) < _OUTAGE_SHARE]
-    since = table["time"][hit] - np.exp(random.uniform(*np.log(_OUTAGE_DAYS), len(hit))) * DAY
+    since = table["time"][hit] - np.exp(random.uniform(*_LOG_OUTAGE_DAYS, len(hit))) * DAY
     earlier = np.minimum(np.searchsorted(np.maximum.accumulate(table["time"]), since), hit)
     for field in ("verdicts_before", "standings_before", "last_label"):
         table[field][hit] = table[field][earlier]

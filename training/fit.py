@@ -52,7 +52,9 @@ class _Fit:
         signals = self.engine.measure(examples.payments)[:, [self.engine.columns[code] for code in codes]]
         networks, weights = [], examples.represents * examples.emphasis
         if "gnn" not in recipe.without:
-            lesson = Lesson(sample_for_training(index, examples.payments), examples.targets, examples.emphasis, examples.represents)
+            lesson = Lesson(
+                sample_for_training(index, examples.payments), examples.targets, examples.emphasis, examples.represents
+            )
             held_out = np.zeros((len(signals), len(gnn.SIGNALS)), np.float32)
             for fold in range(FOLDS):
                 self.say(f"Training the temporal GNN, fold {fold + 1} of {FOLDS}")
@@ -85,9 +87,13 @@ class _Fit:
             twin.apply(rows[np.argsort(rows["time"], kind="stable")])
             payments = np.arange(twin.index.payment_count, dtype=np.int32)
             is_planted = twin.index.payments["seq"] < 0
-            payments = payments[is_planted | (self.random.random(len(payments)) < 4 * _PERCENTILE_SAMPLE / len(payments))]
+            payments = payments[
+                is_planted | (self.random.random(len(payments)) < 4 * _PERCENTILE_SAMPLE / len(payments))
+            ]
             ones = np.ones(len(payments))
-            lesson = Lesson(sample_for_training(twin.index, payments), np.tile(is_planted[payments, None], 3), ones, ones)
+            lesson = Lesson(
+                sample_for_training(twin.index, payments), np.tile(is_planted[payments, None], 3), ones, ones
+            )
             networks.append(fit_network(twin.index, lesson, self.recipe.seed, self.recipe.effort))
         engine = Engine(Model(networks=networks))
         engine.apply(self.rows)
@@ -118,7 +124,9 @@ def fit_model(rows: Array, until: int, recipe: Recipe, say: Callable[[str], None
     in_every_fold = all(len(np.unique(examples.folds[examples.fraud == side])) == FOLDS for side in (True, False))
     supervised = min(frauds, genuine) >= FEWEST_FRAUDS and in_every_fold
     if not supervised:
-        say(f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels")
+        say(
+            f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels"
+        )
     model = fit.with_labels(examples) if supervised else fit.without_labels()
     card = {
         "first_payment": clock.to_iso(int(times.min())),

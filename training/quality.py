@@ -35,7 +35,12 @@ class Quality(NamedTuple):
 
 def measure_quality(scores: Array, fraud: Array, amounts: Array, groups: Array) -> Quality:
     order = np.argsort(-scores, kind="stable")
-    scores, fraud, lost, groups = scores[order], fraud[order], (amounts * fraud)[order], np.unique(groups, return_inverse=True)[1][order]
+    scores, fraud, lost, groups = (
+        scores[order],
+        fraud[order],
+        (amounts * fraud)[order],
+        np.unique(groups, return_inverse=True)[1][order],
+    )
     ends = np.flatnonzero(np.append(scores[1:] != scores[:-1], True))  # equal scores stand or fall together
 
     def totals(weights: Array) -> list[Array]:
@@ -59,7 +64,14 @@ def measure_quality(scores: Array, fraud: Array, amounts: Array, groups: Array) 
         precision,
         list(zip((caught[points] / caught[-1]).tolist(), (caught[points] / alerts[points]).tolist(), strict=True)),
         [
-            AtBudget(budget, round(budget * len(scores)), recall.value * caught[-1] / (budget * len(scores)), recall, share, share.value * money[-1])
+            AtBudget(
+                budget,
+                round(budget * len(scores)),
+                recall.value * caught[-1] / (budget * len(scores)),
+                recall,
+                share,
+                share.value * money[-1],
+            )
             for budget, recall, share in zip(BUDGETS, shares[: len(BUDGETS)], shares[len(BUDGETS) :], strict=True)
         ],
     )

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence, Set
-from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,12 +53,16 @@ def write_report(trial: Trial, path: Path) -> dict[str, Any]:
     judged = ~np.isnan(trial.truth)
     fraud, log_odds = trial.truth[judged], next(iter(trial.contenders.values()))[judged]
     currency = Counter(payment.currency for payment in trial.payments).most_common(1)[0][0]
-    amounts = np.array([money.to_float(p.amount_minor, currency) * (p.currency == currency) for p in trial.payments])[judged]
+    amounts = np.array([money.to_float(p.amount_minor, currency) * (p.currency == currency) for p in trial.payments])[
+        judged
+    ]
     days = np.array([payment.time // clock.DAY for payment in trial.payments])[judged]
     contenders = trial.contenders if fraud.any() else {}
     qualities = {name: measure_quality(scores[judged], fraud, amounts, days) for name, scores in contenders.items()}
     moved = [
-        share_moved_when_flagged([p.amount_minor for p in ring.payments.values()], [seq in trial.flagged for seq in ring.payments])
+        share_moved_when_flagged(
+            [p.amount_minor for p in ring.payments.values()], [seq in trial.flagged for seq in ring.payments]
+        )
         for ring in trial.rings
         if next(iter(ring.payments.values())).time >= trial.cut
     ]
@@ -82,7 +85,7 @@ def write_report(trial: Trial, path: Path) -> dict[str, Any]:
         "day": lambda micros: clock.to_iso(micros)[:10],
         "money": lambda minor, currency: f"{money.to_float(minor, currency):,.0f} {currency or ''}".strip(),
     }
-    page = environment.from_string((files(__package__) / "report.html").read_text(encoding="utf-8")).render(
+    page = environment.from_string(Path(__file__).with_name("report.html").read_text(encoding="utf-8")).render(
         trial=trial,
         summary=summary,
         qualities=qualities,

@@ -24,12 +24,14 @@ def _fit(descriptions: Array, targets: Array, folds: Array, recipe: Recipe) -> t
 
 
 def fit_ring_trees(flows: Array, log_odds: Array, cases: Array, recipe: Recipe) -> dict[str, Trees]:
-    """`log_odds` are held out. `cases` is zero for a genuine flow, and the same for frauds that were confirmed together."""
+    """`log_odds` are held out. `cases` is zero for a genuine flow, and shared by frauds confirmed together."""
     trees, suspicion, chosen = {}, expit(log_odds), hindsight.candidates(flows, log_odds)
     fraud = cases != 0
     folds = time_folds(fraud)
     for round in range(ROUNDS):
-        fitted = _fit(hindsight.describe_flows(flows, log_odds, suspicion, chosen), fraud[chosen], folds[chosen], recipe)
+        fitted = _fit(
+            hindsight.describe_flows(flows, log_odds, suspicion, chosen), fraud[chosen], folds[chosen], recipe
+        )
         if fitted is None:
             break
         trees[f"hindsight{round}"], suspicion[chosen] = fitted[0], expit(fitted[1])

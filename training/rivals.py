@@ -35,7 +35,7 @@ _RULES = (
 
 
 def rules_and_regression(rows: Array, cut: int, recipe: Recipe) -> Array:
-    """A usual incumbent: thirteen rules and the amount, weighed by logistic regression, or counted if there are no labels."""
+    """A usual incumbent: rules and the amount, weighed by logistic regression, or counted if there are no labels."""
     from sklearn.linear_model import LogisticRegression
 
     def hits(payments: Array) -> Array:
@@ -54,7 +54,9 @@ def rules_and_regression(rows: Array, cut: int, recipe: Recipe) -> Array:
     tested = hits(np.arange(first, engine.index.payment_count, dtype=np.int32))
     if examples.fraud.all() or not examples.fraud.any():
         return tested.sum(axis=1)
-    regression: Any = LogisticRegression(C=10, max_iter=500).fit(hits(examples.payments), examples.fraud, examples.represents)
+    regression: Any = LogisticRegression(C=10, max_iter=500).fit(
+        hits(examples.payments), examples.fraud, examples.represents
+    )
     return regression.decision_function(tested)
 
 
@@ -65,7 +67,9 @@ def bank_score(payments: Sequence[Payment], column: str | None) -> Array | None:
     if name is None:
         return None
     if name not in present:
-        raise InvalidInput("--bank-score", f"no payment after the cut has {column!r}. They have: {', '.join(sorted(present))}")
+        raise InvalidInput(
+            "--bank-score", f"no payment after the cut has {column!r}. They have: {', '.join(sorted(present))}"
+        )
     try:
         return np.array([float(payment.attributes.get(name, "-inf")) for payment in payments])
     except ValueError as error:

@@ -26,7 +26,9 @@ if TYPE_CHECKING:
     from ...training.recipe import Recipe
 
 app = typer.Typer()
-app.add_typer(model := typer.Typer(no_args_is_help=True), name="model", help="List model versions, and choose the live one.")
+app.add_typer(
+    model := typer.Typer(no_args_is_help=True), name="model", help="List model versions, and choose the live one."
+)
 
 
 def _recipe(seed: int, label_delay: str, without: str, effort: float) -> "Recipe":
@@ -46,7 +48,9 @@ def simulate(folder: Path, seed: SeedOption = 0, customers: int = 1200, days: in
 
 
 @app.command("import")
-def import_(paths: list[Path], source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False) -> None:
+def import_(
+    paths: list[Path], source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
     """Load history from files or a data folder, whether or not the service is running."""
     from ...graph.neo4j_server import neo4j_for
     from ...sources.folder import data_files
@@ -93,10 +97,16 @@ def train(
 def backtest(
     path: Path,
     out: Annotated[Path, typer.Option(help="The folder for scores.parquet, rings.parquet and report.html.")],
-    train_until: Annotated[str | None, typer.Option(help="By default, the time by which 70% of payments were made.")] = None,
+    train_until: Annotated[
+        str | None, typer.Option(help="By default, the time by which 70% of payments were made.")
+    ] = None,
     label_delay: LabelDelayOption = "7d",
-    truth: Annotated[Path | None, typer.Option(help="More labels, which judge the report and are never learned from.")] = None,
-    bank_score: Annotated[str | None, typer.Option(help="The column with the bank's own score, to compare with.")] = None,
+    truth: Annotated[
+        Path | None, typer.Option(help="More labels, which judge the report and are never learned from.")
+    ] = None,
+    bank_score: Annotated[
+        str | None, typer.Option(help="The column with the bank's own score, to compare with.")
+    ] = None,
     without: WithoutOption = "",
     seed: SeedOption = 0,
     effort: EffortOption = 1.0,

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 import typer
 
+from ...cases.library import library
 from ...core import clock
 from ...core.errors import InvalidInput, NotFound
 from ...core.events import DEFAULT_SOURCE
 from ...core.home import Home
 from ...core.progress import say
-from ...cypher.library import library
 from ..printing import print_fields, print_json, print_rows, print_table, write_csv
 from .options import HomeOption, JsonOption, SourceOption, existing_home
 
@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
-AuthorOption = Annotated[str, typer.Option(default_factory=getpass.getuser, show_default="your log-in name", help="Who decided.")]
+AuthorOption = Annotated[
+    str, typer.Option(default_factory=getpass.getuser, show_default="your log-in name", help="Who decided.")
+]
 
 
 class Subject(StrEnum):
@@ -97,9 +99,11 @@ def query(
         raise NotFound(f"There is no query {name_or_cypher!r}. The library has: {', '.join(library())}")
     if entry and show:
         blanks = {name: "" for name, parameter in entry.parameters.items() if parameter.default is None}
-        values = (f"{name}: {msgspec.json.encode(value).decode()}" for name, value in entry.arguments(blanks | given).items())
+        values = (
+            f"{name}: {msgspec.json.encode(value).decode()}" for name, value in entry.arguments(blanks | given).items()
+        )
         return print(f":param {{{', '.join(values)}}};\n{entry.cypher.rstrip()};")
-    from ...cases.library import run_cypher, run_query
+    from ...cases.queries import run_cypher, run_query
 
     with _reading(place := existing_home(home)) as store:
         given = {name: place.cards().scrub(text) for name, text in given.items()}
@@ -137,16 +141,24 @@ def confirm(
     subject: Subject,
     id: str,
     author: AuthorOption,
-    fraud_type: Annotated[str | None, typer.Option("--type", help="Such as laundering. In a scam, takeover or stolen_card the payer is a victim.")] = None,
+    fraud_type: Annotated[
+        str | None,
+        typer.Option("--type", help="Such as laundering. In a scam, takeover or stolen_card the payer is a victim."),
+    ] = None,
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
 ) -> None:
     """Confirm an account, a payment or a ring as fraud."""
-    _judge(home, {"subject": subject, "id": id, "fraud": True, "fraud_type": fraud_type, "source": source, "author": author})
+    _judge(
+        home,
+        {"subject": subject, "id": id, "fraud": True, "fraud_type": fraud_type, "source": source, "author": author},
+    )
 
 
 @app.command()
-def clear(subject: Subject, id: str, author: AuthorOption, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None) -> None:
+def clear(
+    subject: Subject, id: str, author: AuthorOption, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None
+) -> None:
     """Clear an account, a payment or a ring. This also corrects a confirmation."""
     _judge(home, {"subject": subject, "id": id, "fraud": False, "source": source, "author": author})
 
@@ -177,7 +189,12 @@ def report_scam(
     for bank, path in files.items():
         with path.open("w", encoding="utf-8-sig", newline="") as file:
             write_csv(recalls[bank], file)
-    summary = {"case": report.case_id, "labelled": payments, "blocked": report.payees, "recalls": list(map(str, files.values()))}
+    summary = {
+        "case": report.case_id,
+        "labelled": payments,
+        "blocked": report.payees,
+        "recalls": list(map(str, files.values())),
+    }
     if as_json:
         print_json(summary | {"other_victims": victims})
     else:

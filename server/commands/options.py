@@ -26,5 +26,7 @@ def home_at(path: Path | None) -> Home:
 def existing_home(path: Path | None) -> Home:
     """For commands that would otherwise make an empty home out of a typing error."""
     if not (home := home_at(path)).journal.exists():
-        raise RingfenceError(f"{home.path} holds no data yet. Run ringfence import or serve first, or name another --home")
+        raise RingfenceError(
+            f"{home.path} holds no data yet. Run ringfence import or serve first, or name another --home"
+        )
     return home

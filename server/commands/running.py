@@ -17,7 +17,9 @@ app = typer.Typer()
 app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list and revoke API keys.")
 app.add_typer(neo4j := typer.Typer(no_args_is_help=True), name="neo4j", help="Reach the home's Neo4j.")
 
-PortOption = Annotated[int | None, typer.Option(min=0, max=65535, help="For gRPC. By default the last one used, first 50051.")]
+PortOption = Annotated[
+    int | None, typer.Option(min=0, max=65535, help="For gRPC. By default the last one used, first 50051.")
+]
 
 
 @app.command()
@@ -70,7 +72,9 @@ def status(
 @app.command()
 def score(
     file: Path,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")
+    ] = False,
     subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
@@ -94,7 +98,9 @@ def score(
 
 
 @app.command()
-def explain(id: str, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False) -> None:
+def explain(
+    id: str, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False
+) -> None:
     """Explain a past decision in full."""
     from ..client import Client
 

@@ -100,10 +100,16 @@ class Bank:
         row |= {"type": "transfer", "channel": "inbound"}
         if payer and payer.bank == OWN_BANK:
             away, since, later_device = payer.trip[0] <= time < payer.trip[1], *payer.next_device
-            row |= {"country": payer.trip[2] if away else HOME_COUNTRY, "channel": self.random.choice(("app", "app", "web"))}
+            row |= {
+                "country": payer.trip[2] if away else HOME_COUNTRY,
+                "channel": self.random.choice(("app", "app", "web")),
+            }
             if fields.get("channel", "app") in ("app", "web"):
                 usual_ip = self.random.choice((payer.home_ip, payer.carrier_ip))
-                row |= {"device": later_device if time >= since else payer.device, "ip": payer.trip[3] if away else usual_ip}
+                row |= {
+                    "device": later_device if time >= since else payer.device,
+                    "ip": payer.trip[3] if away else usual_ip,
+                }
         row["status"] = "declined" if self.random.random() < 0.01 else "settled"
         payee = fields.pop("payee", None)
         row |= fields | {"payee": payee and payee.account}
@@ -125,13 +131,17 @@ class Bank:
         reported = within(frauds, "reported_at")
         return {
             "transactions": _table(
-                within(payments, "time"), "id time payer payee merchant amount currency type status channel card device ip country category"
+                within(payments, "time"),
+                "id time payer payee merchant amount currency type status channel card device ip country category",
             ),
             "labels": _table(
                 [row | {"subject": "transaction"} for row in reported], "reported_at subject id fraud fraud_type"
             ),
             "links": _table(within(self.links, "time"), "time account kind value"),
-            "accounts": _table(within(sorted(self.accounts, key=lambda row: row["account"]), "opened_at"), "account customer bank internal opened_at"),
+            "accounts": _table(
+                within(sorted(self.accounts, key=lambda row: row["account"]), "opened_at"),
+                "account customer bank internal opened_at",
+            ),
             "truth": _table(within(payments, "time"), "id fraud fraud_type scheme"),
         }
 

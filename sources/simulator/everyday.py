@@ -54,7 +54,9 @@ def _payroll_and_rent(bank: Bank) -> None:
                 bank.pay(bank.waking(person, due), person, rent, payee=landlord)
 
 
-def shop(bank: Bank, time: float, person: Person, merchant: tuple[str, str], scale: float = 1.0, **fields: object) -> None:
+def shop(
+    bank: Bank, time: float, person: Person, merchant: tuple[str, str], scale: float = 1.0, **fields: object
+) -> None:
     fields = {"channel": bank.random.choice(("pos", "pos", "web")), "card": person.card} | fields
     amount = bank.amount(CATEGORIES[merchant[1]] * person.wealth * scale)
     bank.pay(time, person, amount, merchant=merchant[0], category=merchant[1], type="card", **fields)
@@ -65,7 +67,14 @@ def _spend(bank: Bank, person: Person) -> None:
     for time in _moments(bank, person, 0.3):
         shop(bank, time, person, rng.choice(person.shops if rng.random() < 0.85 else bank.merchants))
     for time in _moments(bank, person, 0.03):
-        bank.pay(time, person, round(bank.amount(130 * person.wealth, 1), -1) + 10, type="cash", channel="atm", card=person.card)
+        bank.pay(
+            time,
+            person,
+            round(bank.amount(130 * person.wealth, 1), -1) + 10,
+            type="cash",
+            channel="atm",
+            card=person.card,
+        )
     for time in _moments(bank, person, 0.004):
         bank.pay(time, None, bank.amount(300, by_hand=True), payee=person, type="cash", channel="atm")
     for time in _moments(bank, person, 0.07):
@@ -75,7 +84,9 @@ def _spend(bank: Bank, person: Person) -> None:
         payer, payee = rng.sample([person, rng.choice(rng.choice((bank.people, bank.outsiders)))], 2)
         bank.pay(time, payer, amount := bank.amount(260, 1.2, by_hand=True), payee=payee)
         if payee.friends and rng.random() < 0.12:  # and the money is needed elsewhere at once
-            bank.pay(time + rng.uniform(0.2, 30) * HOUR, payee, amount * rng.uniform(0.7, 1), payee=rng.choice(payee.friends))
+            bank.pay(
+                time + rng.uniform(0.2, 30) * HOUR, payee, amount * rng.uniform(0.7, 1), payee=rng.choice(payee.friends)
+            )
     for time in _moments(bank, person, 0.008):  # one pays the bill, and the others pay their shares
         shop(bank, time, person, rng.choice(person.shops), scale=4)
         share = bank.amount(32)

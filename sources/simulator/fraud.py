@@ -41,7 +41,9 @@ class Scheme:
 
     def launder(self, time: float, holder: Person, amount: float) -> None:
         rng = self.random
-        layers = [[self.mule() for _ in range(width)] for width in rng.choice(([1], [1, 1], [1, 1, 1], [3], [4, 1], [3, 1]))]
+        layers = [
+            [self.mule() for _ in range(width)] for width in rng.choice(([1], [1, 1], [1, 1, 1], [3], [4, 1], [3, 1]))
+        ]
         holdings = [(time, holder, amount)]
         for layer in layers:
             arrivals: dict[Person, tuple[float, float]] = {}
@@ -54,7 +56,13 @@ class Scheme:
             holdings = [(since, payee, held) for payee, (since, held) in arrivals.items()]
         for since, payer, held in holdings:
             if rng.random() < 0.3:
-                self.pay(self.later(since), payer, self.bank.new_person(0, rng.choice(OTHER_BANKS)), held * 0.95, "laundering")
+                self.pay(
+                    self.later(since),
+                    payer,
+                    self.bank.new_person(0, rng.choice(OTHER_BANKS)),
+                    held * 0.95,
+                    "laundering",
+                )
             elif rng.random() < 0.8:
                 cash = max(round(held * rng.uniform(0.5, 0.95), -1), 10)
                 self.bank.pay(self.later(since + 6 * HOUR), payer, cash, type="cash", channel="atm", card=payer.card)

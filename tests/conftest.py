@@ -1,0 +1,96 @@
+import pytest
+from helpers import LIVE_FROM, Command
+
+from ringfence.core.home import Home
+from ringfence.engine.admission import Admission
+from ringfence.engine.graph_writer import GraphWriter
+from ringfence.engine.journal import Journal
+from ringfence.graph.neo4j_server import neo4j_for
+from ringfence.graph.store import Store
+from ringfence.server.client import Client
+from ringfence.sources import simulator
+from ringfence.training.fit import fit_model
+from ringfence.training.history import History
+from ringfence.training.recipe import Recipe
+
+QUICK = Recipe(effort=0.15)
+
+
+@pytest.fixture(scope="session")
+def bank(tmp_path_factory):
+    """A small simulated bank: `all` of it, and the same cut into `history` and `live`."""
+    folder, simulated = tmp_path_factory.mktemp("bank"), simulator.simulate(seed=1, customers=400, days=50)
+    simulator.write_folder(simulated, folder / "all")
+    simulator.write_folder(simulated, folder / "history", until=LIVE_FROM)
+    simulator.write_folder(simulated, folder / "live", since=LIVE_FROM)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def bank_rows(bank):
+    return History(bank / "all").rows
+
+
+@pytest.fixture(scope="session")
+def fit(bank_rows):
+    cut = LIVE_FROM * 1_000_000
+    return lambda: fit_model(bank_rows[bank_rows["time"] < cut], cut, QUICK, print)
+
+
+@pytest.fixture(scope="session")
+def model(fit):
+    return fit()
+
+
+@pytest.fixture(scope="session")
+def neo4j(tmp_path_factory):
+    """One real server, which `graph` empties for each test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("NEO4J_URI", raising=False)
+        with neo4j_for(Home(tmp_path_factory.mktemp("neo4j"))) as lease:
+            yield lease.address()
+
+
+class Graph:
+    """A home's journal and its Neo4j, with no service."""
+
+    def __init__(self, home, journal, store, address):
+        self.home, self.journal, self.store, self.writer = home, journal, store, GraphWriter(journal, store)
+        self.command = Command(home.path, NEO4J_URI=address.uri, NEO4J_PASSWORD=address.password)
+
+    def journal_only(self, events):
+        admission = Admission(self.journal, events)
+        for event in events:
+            admission.admit(event)
+        self.journal.append(admission.entries)
+
+    def add(self, events):
+        self.journal_only(events)
+        assert self.writer.catch_up(print).set_aside == 0
+
+    def one(self, cypher):
+        return next(iter(self.store.read(cypher)[0].values()))
+
+
+@pytest.fixture
+def graph(neo4j, tmp_path):
+    with Store(neo4j) as store, Journal(home := Home(tmp_path / "home")) as journal:
+        store.write("MATCH (n) DETACH DELETE n")
+        yield Graph(home, journal, store, neo4j)
+
+
+@pytest.fixture(scope="session")
+def running(bank, tmp_path_factory):
+    """A home that was imported, trained and served by the real command, with its own Neo4j."""
+    command = Command(tmp_path_factory.mktemp("service") / "home")
+    command.imported = command.json("import", bank / "history")[0]
+    command.trained = command.json("train", "--effort", 0.15)[0]
+    command.start()
+    yield command
+    command.stop()
+
+
+@pytest.fixture
+def client(running):
+    with Client.for_home(running.home) as client:
+        yield client

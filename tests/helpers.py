@@ -1,0 +1,147 @@
+"""Small builders for events, and a way to run the real command."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+
+from ringfence.core.clock import DAY, HOUR
+from ringfence.core.events import Label, Link, Outcome, Payment
+from ringfence.core.rows import to_rows
+from ringfence.engine.engine import Engine
+from ringfence.engine.model import Model
+from ringfence.proto import ringfence_pb2 as pb
+from ringfence.sources.simulator import USUAL_END
+
+START = 1_700_000_000_000_000
+LIVE_FROM = USUAL_END - 5 * 86_400
+ROOT = Path(__file__).parents[1]
+RINGFENCE = str(Path(sys.executable).with_name("ringfence"))
+
+
+def shared(path):
+    if not (found := ROOT.parent / "shared" / "data" / path).exists():
+        pytest.skip(f"needs the outside data ../shared/data/{path}")
+    return found
+
+
+def at(hours):
+    return START + round(hours * HOUR)
+
+
+def pay(payer, payee, amount, hours, id=None, **fields):
+    id = id or f"{payer}>{payee or fields.get('merchant')}@{hours}"
+    return Payment(id=id, time=at(hours), payer=payer, payee=payee, amount_minor=round(amount * 100), **fields)
+
+
+def link(account, kind, value, hours=0):
+    return Link(time=at(hours), account=account, kind=kind, value=value)
+
+
+def label(id, hours, fraud=True, subject="transaction", **fields):
+    return Label(time=at(hours), subject=subject, id=id, fraud=fraud, **fields)
+
+
+def random_events(seed, count=160, accounts=24, days=40):
+    """Small enough that no cap on the work per event is reached."""
+    random, events, payments = np.random.default_rng(seed), [], []
+    for number, hours in enumerate(np.sort(random.uniform(0, days * DAY / HOUR, count)).tolist()):
+        payer, payee = (f"a{n}" for n in random.choice(accounts, 2, replace=False))
+        kind = random.random()
+        if kind < 0.75 or not payments:
+            device = f"d{random.integers(accounts)}" if random.random() < 0.2 else None
+            payments.append(pay(payer, payee, int(random.integers(1, 500)), hours, f"p{number}", device=device))
+            events.append(payments[-1])
+        elif kind < 0.85:
+            events.append(link(payer, "card", f"c{random.integers(accounts)}", hours))
+        elif kind < 0.9:
+            events.append(Outcome(time=at(hours), id=payments[random.integers(len(payments))].id, status="declined"))
+        elif kind < 0.97:
+            fraud_type = "scam" if random.random() < 0.5 else None
+            judged = payments[random.integers(len(payments))].id
+            events.append(label(judged, hours, bool(random.random() < 0.8), fraud_type=fraud_type))
+        else:
+            events.append(label(payer, hours, bool(random.random() < 0.7), "account"))
+    return events
+
+
+def rows_of(events):
+    return to_rows(enumerate(events, 1))
+
+
+def engine_with(events, model=None):
+    engine = Engine(model or Model())
+    engine.apply(rows_of(events))
+    return engine
+
+
+def all_payments(engine):
+    return np.arange(engine.index.payment_count, dtype=np.int32)
+
+
+def last_signals(events):
+    engine = engine_with(events)
+    return dict(zip(engine.columns, engine.measure(all_payments(engine)[-1:])[0].tolist(), strict=True))
+
+
+def wait_until(condition, seconds=60):
+    until = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < until, f"still false after {seconds} s"
+        time.sleep(0.05)
+    return result
+
+
+class Command:
+    """`ringfence`, on one home."""
+
+    def __init__(self, home, **environment):
+        self.home, self.server = home, None
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}
+        self.environment = inherited | {"RINGFENCE_HOME": str(home)} | environment
+
+    def __call__(self, *arguments, code=0):
+        command = [RINGFENCE, *map(str, arguments)]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.home.parent)
+        assert done.returncode == code, done.stderr
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    def json(self, *arguments, code=0):
+        return [json.loads(line) for line in self(*arguments, "--json", code=code).stdout.splitlines()]
+
+    def start(self):
+        with self.home.with_suffix(".log").open("a") as log:
+            command = [RINGFENCE, "serve", "--port", "0"]
+            self.server = subprocess.Popen(command, env=self.environment, stderr=log, start_new_session=True)
+        return self.json("status", "--wait", 180)[0]
+
+    def stop(self):
+        """As Ctrl-C does it: to the whole process group."""
+        if self.server and self.server.poll() is None:
+            os.killpg(self.server.pid, signal.SIGINT)
+            assert self.server.wait(90) == 0
+
+
+def payment(id, payer="alice", payee="bob", amount="25.00", **fields):
+    return pb.Payment(id=id, payer=payer, payee=payee, amount=amount, currency="EUR", **fields)
+
+
+def settled(client):
+    """Until Neo4j and the ring search have seen every event."""
+    wait_until(lambda: (status := client.status()).graph_lag_events == status.ring_lag_events == 0, 120)
+
+
+def descendant(command, title):
+    """A process that this test's own server started."""
+    found = psutil.Process(command.server.pid).children(recursive=True)
+    return max(
+        (p for p in found if p.status() != "zombie" and title in " ".join(p.cmdline())), key=psutil.Process.create_time
+    )

@@ -1,0 +1,86 @@
+"""Always an answer, and answered means stored. These run last: they kill parts of the service."""
+
+import psutil
+import pytest
+from helpers import descendant, payment, settled, wait_until
+
+from ringfence.server.client import Client
+
+
+def count(running, id):
+    return running.json("query", "RETURN COUNT { (:Transaction {transactionId: $id}) } AS n", "-p", f"id={id}")[0]["n"]
+
+
+def cites(decision):
+    return {edge.transaction_id for edge in decision.subgraph.edges}
+
+
+def test_a_second_serve_is_refused(running):
+    assert "in use" in running("serve", code=1).stderr
+
+
+def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, client):
+    running("list", "block", "account", "crook")
+    engines = [
+        p for p in psutil.Process(running.server.pid).children(recursive=True) if "EngineHost" in " ".join(p.cmdline())
+    ]
+    try:
+        for engine in engines:
+            engine.suspend()
+        late, blocked = (
+            client.score(payment(f"to-{payee}", "f1", payee, "400"), timeout_s=2) for payee in ("frozen", "crook")
+        )
+    finally:
+        for engine in engines:
+            engine.resume()
+    assert [(d.degraded, d.action) for d in (late, blocked)] == [(True, "allow"), (True, "block")]
+    after = client.score(payment("thawed", "f1", "frozen2", "400"), include_subgraph=True)
+    assert not after.degraded and {"to-frozen", "to-crook"} <= cites(after)
+    assert client.score(payment("to-frozen", "f1", "frozen", "400")) == late
+
+
+def test_a_killed_engine_is_replaced(running, client):
+    client.score(payment("before-kill", "k1", "k2", "400"))
+    for process in psutil.Process(running.server.pid).children(recursive=True):
+        if "EngineHost" in " ".join(process.cmdline()):
+            process.kill()
+    after = client.score(payment("after-kill", "k2", "k3", "390"), include_subgraph=True)
+    assert not after.degraded and "before-kill" in cites(after)
+
+
+def test_scoring_goes_on_while_neo4j_is_down(running, client):
+    descendant(running, "CommunityEntryPoint").kill()
+    assert not client.score(payment("no-graph")).degraded
+    wait_until(lambda: client.status().problems)
+    settled(client)
+    assert count(running, "no-graph") == 1
+
+
+def test_a_new_model_waits_to_be_promoted_and_old_decisions_still_replay(running, client):
+    old = client.score(payment("under-v1"))
+    assert running.json("train", "--effort", 0.05, "--without", "gnn")[0]["live"] is False
+    running("model", "promote", "v2")
+    assert client.score(payment("under-v2")).model_version == "v2"
+    assert client.explain("under-v1").replayed_score == pytest.approx(old.score, abs=1e-4)
+    assert "no model 'v9'" in running("model", "promote", "v9", code=1).stderr
+
+
+def test_answers_outlive_a_killed_server_and_ctrl_c_leaves_no_process(running, client):
+    answer, started = client.score(payment("last-words")), psutil.Process(running.server.pid).children(recursive=True)
+    running.server.kill()
+    running.server.wait()
+
+    def alive():
+        return [process for process in started if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
+
+    wait_until(lambda: not alive(), 90)
+    assert running.json("status", code=1)[0]["ready"] is False
+    running.start()
+    with Client.for_home(running.home) as restarted:
+        assert restarted.score(payment("last-words")) == answer
+        assert restarted.explain("last-words").replayed_score == pytest.approx(answer.score, abs=1e-4)
+        settled(restarted)
+    assert count(running, "last-words") == 1
+    started = psutil.Process(running.server.pid).children(recursive=True)
+    running.stop()
+    assert alive() == []

@@ -1,0 +1,36 @@
+"""Invariant 7: the whole demo, in a network namespace that has only loopback, tries no outside address."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+from helpers import RINGFENCE, Command
+
+from ringfence.graph import neo4j_install
+
+ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+
+
+def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
+    if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.run([*ISOLATED, "true"]).returncode:
+        pytest.skip("needs strace, ip and network namespaces")
+    neo4j_install.jars()
+    (real := tmp_path / "home").mkdir()
+    (real / "precious").write_text("data")
+    traced = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-e", "signal=none"]
+    command = [*ISOLATED, *traced, "-o", tmp_path / "calls", RINGFENCE, "demo", "--exit"]
+    done = subprocess.run(
+        command, env=Command(real, NEO4J_URI="bolt://127.0.0.1:1").environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert all(text in done.stdout for text in ("Simulated results", "Ring R", "The earlier edges behind it"))
+    assert (real / "precious").read_text() == "data"
+    calls = (tmp_path / "calls").read_text().splitlines()
+    addresses = {
+        (line.split()[1][:4], found)
+        for line in calls
+        for found in re.findall(r'inet_\w+\((?:AF_INET6, )?"(.+?)"', line)
+    }
+    assert {address for call, address in addresses if call != "bind"} <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"}
+    assert addresses and not [line for line in calls if "htons(53)" in line]
