@@ -39,7 +39,7 @@ class Model:
 
     @property
     def gives_probability(self) -> bool:
-        return self.fusion.trees is not None
+        return self.fusion.calibrated
 
     @property
     def ring_model(self) -> RingModel:
@@ -55,6 +55,7 @@ class _Manifest(msgspec.Struct):
     bias: float
     curves: list[Curve]
     tree_codes: list[str]
+    calibrated: bool
     thresholds: Thresholds
     networks: int
     ring_trees: list[str]
@@ -80,6 +81,7 @@ def save_model(home: Home, model: Model) -> str:
         bias=model.fusion.bias,
         curves=list(model.fusion.curves),
         tree_codes=list(model.fusion.tree_codes),
+        calibrated=model.fusion.calibrated,
         thresholds=model.thresholds,
         networks=len(model.networks),
         ring_trees=list(model.ring_trees),
@@ -118,7 +120,7 @@ def load_model(home: Home, version: str) -> Model:
     trees = group(Trees, "trees") if manifest.tree_codes else None
     return Model(
         version=version,
-        fusion=Fusion(manifest.bias, manifest.curves, trees, manifest.tree_codes),
+        fusion=Fusion(manifest.bias, manifest.curves, trees, manifest.tree_codes, manifest.calibrated),
         thresholds=manifest.thresholds,
         networks=[
             ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)

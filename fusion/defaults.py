@@ -1,13 +1,14 @@
 """Fixed weights, for a home with no model and for a model with no labels."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from ..core.tables import Array
 from .fusion import Curve, Fusion
 
-_BIAS = -6.0
+BIAS = -6.0
 
 # An investigator's word counts whatever the trees learned: they rarely see such an account pay again.
 CONFIRMED = (Curve("payer_confirmed", [0, 1], [0, 6]), Curve("payee_confirmed", [0, 1], [0, 6]))
@@ -20,7 +21,7 @@ _KNOWN_FRAUD = (
 )
 
 BASELINE = Fusion(
-    _BIAS,
+    BIAS,
     (
         *_KNOWN_FRAUD,
         Curve("amount_deviation", [1, 4], [0, 2.5]),
@@ -36,7 +37,6 @@ BASELINE = Fusion(
 )
 
 _PERCENTILE_WEIGHTS = {
-    "gnn_payment": 1.2,
     "amount_deviation": 0.3,
     "payments_hour": 0.1,
     "payer_rare_sharing": 0.1,
@@ -46,7 +46,13 @@ _PERCENTILE_WEIGHTS = {
 _TAILS = np.geomspace(1, 1e-4, 33)
 
 
-def on_percentiles(codes: Sequence[str], signals: Array) -> Fusion:
+def averaged_with_gnn(fusion: Fusion) -> Fusion:
+    """For planted rings. Trees that are given the network's output learn to trust its view of the planting itself."""
+    half_of_gnn = Curve("gnn_payment", [-40, 40], [-20, 20])
+    return replace(fusion, trees=fusion.trees and fusion.trees.scaled(0.5), curves=[half_of_gnn])
+
+
+def on_percentiles(codes: Sequence[str], signals: Array) -> list[Curve]:
     """Each signal adds its weight times the surprise, -ln(share of payments as high), of its value."""
     curves = list(_KNOWN_FRAUD)
     for code, weight in _PERCENTILE_WEIGHTS.items():
@@ -56,4 +62,4 @@ def on_percentiles(codes: Sequence[str], signals: Array) -> Fusion:
             values = np.unique(np.quantile(seen, 1 - _TAILS, method="lower"))
             as_high = 1 - np.searchsorted(seen, values) / len(seen)
             curves.append(Curve(code, values.tolist(), (-weight * np.log(as_high)).tolist()))
-    return Fusion(_BIAS, curves)
+    return curves

@@ -26,6 +26,7 @@ class Fusion:
     curves: Sequence[Curve]
     trees: Trees | None = None
     tree_codes: Sequence[str] = ()
+    calibrated: bool = False  # on real labels, so that a score is a probability
 
 
 class Fuser:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 from ..core.tables import Array
 from ..graph.index import LiveIndex
@@ -13,16 +14,17 @@ from .inputs import build_inputs
 from .memory import Memory
 from .network import TemporalGnn
 from .sampling import Neighbourhoods
-from .scorer import ExportedNetwork
+from .scorer import ExportedNetwork, GnnScorer
 
-EPOCHS = 12
+EPOCHS = 20
 BATCH = 256
 GENUINE_PER_FRAUD = 8
 FEWEST_PER_EPOCH = 8_192
 MOST_PER_EPOCH = 24_576
-LEARNING_RATE = 6e-3
+LEARNING_RATE = 1.2e-2
 WEIGHT_DECAY = 0.05
 CONTRASTIVE_WEIGHT = 0.02
+_MEMORY_UPDATES_PER_EPOCH = 250_000  # payments; a longer history is replayed every few epochs
 
 
 @dataclass(frozen=True)
@@ -36,9 +38,16 @@ class Lesson:
         return Lesson(self.around.take(rows), self.targets[rows], self.weights[rows], self.represents[rows])
 
 
+def _drawing_odds(index: LiveIndex, network: TemporalGnn, payments: Array) -> Array:
+    """Genuine payments that look like fraud teach the most. The odds have a mean of one."""
+    difficulty = np.sqrt(expit(GnnScorer(index, [network.export()]).measure(payments)[:, 0].astype(float)))
+    return (difficulty / difficulty.mean() + 0.1) / 1.1
+
+
 def fit_network(index: LiveIndex, lesson: Lesson, seed: int, effort: float = 1.0) -> ExportedNetwork:
     """Each epoch draws fresh genuine payments. The outputs are shifted back to the true base rate at the end."""
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.set_num_threads(1)  # a second gains little on so small a network, and the result would depend on the machine
     torch.manual_seed(seed)
     random, network = np.random.default_rng(seed), TemporalGnn().to(device)
     fraud, genuine = (np.flatnonzero(lesson.targets[:, 0] == value) for value in (1, 0))
@@ -47,15 +56,26 @@ def fit_network(index: LiveIndex, lesson: Lesson, seed: int, effort: float = 1.0
     epochs, batches = max(round(EPOCHS * effort), 1), math.ceil((fraud_count + genuine_count) / BATCH)
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=max(epochs * batches, 10))
-    weights = lesson.weights / lesson.weights[genuine].mean()
-    for _ in range(epochs):
-        memory = Memory(index, network.gru_weights())
-        drawn = [
-            random.choice(rows, count, replace=False)
-            for rows, count in ((fraud, fraud_count), (genuine, genuine_count))
-        ]
+    weights, odds = lesson.weights / lesson.weights[genuine].mean(), np.ones(len(lesson.weights))
+    memory, memory_life = (
+        Memory(index, network.gru_weights()),
+        math.ceil(index.payment_count / _MEMORY_UPDATES_PER_EPOCH),
+    )
+    for epoch in range(epochs):
+        if epoch and (epochs - 1 - epoch) % memory_life == 0:
+            memory = Memory(index, network.gru_weights())
+        if epoch >= 2 and epoch in (2, epochs // 2):
+            odds[genuine] = _drawing_odds(index, network, lesson.around.payments[genuine])
+        drawn = (
+            random.choice(fraud, fraud_count, False),
+            random.choice(genuine, genuine_count, p=odds[genuine] / len(genuine)),
+        )
         for rows in np.array_split(random.permutation(np.concatenate(drawn)), batches):
-            arrays = (*build_inputs(index, memory, lesson.around.take(rows)), lesson.targets[rows], weights[rows])
+            arrays = (
+                *build_inputs(index, memory, lesson.around.take(rows)),
+                lesson.targets[rows],
+                weights[rows] / odds[rows],
+            )
             *tensors, targets, row_weights = (torch.from_numpy(array).to(device, torch.float32) for array in arrays)
             loss = losses.supervised(network(*tensors), targets, row_weights)
             loss += CONTRASTIVE_WEIGHT * losses.temporal_contrastive(network, tensors[1], tensors[2])

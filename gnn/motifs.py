@@ -11,10 +11,15 @@ from ..core.clock import DAY
 from ..core.rows import ACCOUNT, PAYMENT
 from ..core.tables import Array
 
-PLANTED_SHARE = 0.05
-_MOST_PLANTED = 6_000
+PLANTED_SHARE = 0.12
+_MOST_PLANTED = 10_000
 _FEWEST_TRANSFERS = 1_000
-_NEW_ACCOUNT_SHARE = 0.2
+_NEW_ACCOUNT_SHARE = 0.15
+_DORMANT_SHARE = 0.15
+_PASSED_ON_SHARE = 0.3
+_RECRUITED_WITHIN = 21 * DAY
+_MOST_LOOKED_AT = 20_000
+_CREDENTIALS = ("card", "device", "ip")
 
 Hops = list[tuple[int, int]]  # in the order in which the money moves
 
@@ -47,39 +52,52 @@ _SHAPES: tuple[Callable[[int], Hops], ...] = (_fan_out, _fan_in, _chain, _cycle,
 
 
 def plant_rings(rows: Array, random: np.random.Generator) -> Array:
-    """Payment rows, in no order, whose `seq` is minus their ring's number. None if there are too few transfers."""
+    """Payment rows, in no order, whose `seq` is minus their ring's number. Empty if there are too few transfers."""
     transfers = rows[(rows["kind"] == PAYMENT) & (rows["payee_kind"] == ACCOUNT) & (rows["payer"] != 0)]
+    transfers = transfers[transfers["amount"] > 0]
     if len(transfers) < _FEWEST_TRANSFERS:
         return rows[:0]
-    times, amounts = np.sort(transfers["time"]), np.sort(transfers["amount"])
-    ends = np.column_stack([transfers["payer"], transfers["payee"]]).reshape(-1)
-    first_ends = np.sort(np.unique(ends, return_index=True)[1])
+    transfers = transfers[np.argsort(transfers["time"], kind="stable")]
+    times, amounts = transfers["time"].copy(), np.sort(transfers["amount"])
+    ends = np.column_stack([transfers["payer"], transfers["payee"]])
+    # Laundered sums are on the large side. They are real amounts, or their cents would give them away.
+    odds = np.cumsum(np.sqrt(np.minimum(amounts, np.quantile(amounts, 0.99))))
     rings, planted = [], 0
     while planted < min(PLANTED_SHARE * len(transfers), _MOST_PLANTED):
-        hops = np.array(_SHAPES[random.integers(len(_SHAPES))](int(random.integers(3, 13))))
-        start = int(random.integers(len(times)))
-        stop = np.searchsorted(times, times[start] + random.uniform(0.5, 7) * DAY)
-        ring = transfers[random.integers(len(transfers), size=len(hops))]
-        ring["time"] = times[np.sort(random.integers(start, stop, len(hops)))] + 1 + np.arange(len(hops))
-        # Any account seen so far may be recruited, however quiet it has been.
-        known = ends[first_ends[: np.searchsorted(first_ends, 2 * start + 2)]]
-        members = random.choice(known, hops.max() + 1)
-        opened = random.random(len(members)) < _NEW_ACCOUNT_SHARE
-        members[opened] = _new_keys(random, opened.sum())
-        ring["payer"], ring["payee"], ring["key"] = (
-            members[hops[:, 0]],
-            members[hops[:, 1]],
-            _new_keys(random, len(hops)),
-        )
-        # Laundered sums are on the large side, and a ring either passes one sum along or mixes them.
-        ranks = random.beta(2, 1, len(hops))
-        passed_on = amounts[int(ranks[0] * len(amounts))] * random.uniform(0.85, 1, len(hops))
-        ring["amount"] = passed_on if random.random() < 0.5 else amounts[(ranks * len(amounts)).astype(int)]
-        ring["card"] = ring["device"] = ring["ip"] = 0
-        ring["seq"] = -len(rings) - 1
+        hops = np.array(_SHAPES[random.integers(len(_SHAPES))](int(random.integers(3, 15))))
+        ring, start = transfers[random.integers(len(transfers), size=len(hops))], random.choice(times)
+        days = (start + random.uniform(0, random.uniform(1, 7) * DAY, len(hops))).astype(np.int64) // DAY
+        ring["time"] = np.sort(np.minimum(days * DAY + ring["time"] % DAY, times[-1]))
+        ring["amount"] = amounts[np.searchsorted(odds, random.uniform(0, odds[-1], len(hops)))]
+        if random.random() < _PASSED_ON_SHARE:
+            ring["amount"] = amounts[np.searchsorted(amounts, ring["amount"][0] * random.uniform(0.85, 1, len(hops)))]
+        first, last = np.searchsorted(times, [start - _RECRUITED_WITHIN, start + _RECRUITED_WITHIN])
+        members = _recruit(ends[first:last], ends[:last], hops.max() + 1, random)
+        ring["payer"], ring["payee"] = members[hops.T]
+        ring["key"], ring["seq"] = _new_keys(random, len(hops)), -len(rings) - 1
         rings.append(ring)
         planted += len(ring)
-    return np.concatenate(rings)
+    return _with_payers_habits(np.concatenate(rings), transfers)
+
+
+def _recruit(active: Array, known: Array, count: int, random: np.random.Generator) -> Array:
+    """Accounts are drawn alike however busy they are."""
+    pools = (np.unique(pool[:: len(pool) // _MOST_LOOKED_AT + 1]) for pool in (active, known))
+    lately, ever = (random.choice(pool, count) for pool in pools)
+    members = np.where(random.random(count) < _DORMANT_SHARE, ever, lately)
+    return np.where(random.random(count) < _NEW_ACCOUNT_SHARE, _new_keys(random, count), members)
+
+
+def _with_payers_habits(planted: Array, transfers: Array) -> Array:
+    """A payer keeps their own device, channel and so on, so that only the flow of money sets a ring apart."""
+    payers, firsts = np.unique(transfers["payer"], return_index=True)
+    places = np.searchsorted(payers, planted["payer"]).clip(max=len(payers) - 1)
+    known = payers[places] == planted["payer"]
+    for field in _CREDENTIALS:
+        planted[field] = np.where(planted[field] == 0, 0, planted["payer"] ^ np.uint64(_CREDENTIALS.index(field) + 1))
+    for field in (*_CREDENTIALS, "type", "channel", "country"):
+        planted[field][known] = transfers[field][firsts[places[known]]]
+    return planted
 
 
 def _new_keys(random: np.random.Generator, count: int) -> Array:

@@ -1,5 +1,6 @@
 """Two GraphSAGE layers (Hamilton et al. 2017) over time-ordered neighbours, with TGN's memory and time encoding."""
 
+import copy
 import io
 import warnings
 
@@ -15,6 +16,7 @@ from .scorer import ExportedNetwork
 HIDDEN = 32
 SMALL = 16
 TIME_WIDTH = 4
+DROPOUT = 0.15
 
 
 class OrderedNeighbours(LSTMAggregation):
@@ -37,8 +39,10 @@ class TemporalGnn(nn.Module):
         self.edge = nn.Linear(inputs.EDGE_WIDTH + TIME_WIDTH + SMALL, HIDDEN)
         self.role = nn.Parameter(torch.randn(2, 1, HIDDEN) / 4)
         self.neighbours = OrderedNeighbours(HIDDEN, HIDDEN)
+        self.in_context = nn.Linear(2 * HIDDEN, HIDDEN)
+        self.dropout = nn.Dropout(DROPOUT)
         self.link = nn.Linear(inputs.LINK_WIDTH, SMALL)
-        self.party = nn.Linear(inputs.NODE_WIDTH + WIDTH + 2 * HIDDEN + SMALL, HIDDEN)
+        self.party = nn.Linear(inputs.NODE_WIDTH + WIDTH + 3 * HIDDEN + SMALL, HIDDEN)
         self.party_risk = nn.Linear(HIDDEN, 1)
         self.payment_risk = MLP([2 * HIDDEN + inputs.PAYMENT_WIDTH, 2 * HIDDEN, 1], norm=None, dropout=0.1)
         self.expected_payee = nn.Linear(WIDTH, WIDTH)
@@ -57,8 +61,12 @@ class TemporalGnn(nn.Module):
         messages = (self.edge(torch.cat([edges, ages, beyond], dim=-1)) + self.role).relu() * _present(edges)
         in_order = self.neighbours.forward(messages.reshape(-1, inputs.FIRST_HOP, HIDDEN)).reshape(-1, 2, HIDDEN)
         shared = (self.link(links).relu() * _present(links)).mean(dim=2)
-        gathered = [parties, self.remember(parties, memory_steps), in_order, messages.mean(dim=2), shared]
-        embedded = self.party(torch.cat(gathered, dim=-1)).relu()
+        usual = messages.mean(dim=2)
+        # Each edge is seen again beside the party's usual one, so that the one that stands out is not averaged away.
+        beside_usual = self.in_context(torch.cat([messages, usual.unsqueeze(2).expand_as(messages)], dim=-1))
+        striking = (beside_usual.relu() * _present(edges)).amax(dim=2)
+        gathered = [parties, self.remember(parties, memory_steps), in_order, usual, striking, shared]
+        embedded = self.party(self.dropout(torch.cat(gathered, dim=-1))).relu()
         risk = self.payment_risk(torch.cat([embedded.reshape(-1, 2 * HIDDEN), payment], dim=-1))
         return torch.cat([risk, self.party_risk(embedded).reshape(-1, 2)], dim=-1)
 
@@ -70,7 +78,7 @@ class TemporalGnn(nn.Module):
         onnx, names = io.BytesIO(), list(inputs.Inputs._fields)
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
-                self.cpu().eval(),
+                copy.deepcopy(self).cpu().eval(),
                 tuple(map(torch.from_numpy, inputs.blank_inputs(2))),
                 onnx,  # pyright: ignore[reportArgumentType]
                 input_names=names,

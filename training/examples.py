@@ -84,6 +84,16 @@ def choose_examples(
     )
 
 
+def planted_examples(index: LiveIndex, random: np.random.Generator) -> Examples:
+    """Planted payments are the frauds, and all real ones count as genuine."""
+    seqs = index.payments["seq"]
+    share = min(MOST_GENUINE / (seqs >= 0).sum(), 1.0)
+    chosen = np.flatnonzero((seqs < 0) | (random.random(len(seqs)) < share)).astype(np.int32)
+    planted, ones = seqs[chosen] < 0, np.ones(len(chosen))
+    targets, represents = np.tile(planted[:, None], 3), np.where(planted, 1.0, 1 / share)
+    return Examples(chosen, targets, represents, ones, time_folds(planted), np.maximum(-seqs[chosen], 0))
+
+
 def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.Generator) -> None:
     """Makes some payments see only the labels of long before, for good: use it on a training index only.
 
