@@ -1,5 +1,6 @@
 """Exact amounts: whole minor units of an ISO 4217 currency."""
 
+import re
 from decimal import Decimal, InvalidOperation
 
 from iso4217 import Currency
@@ -10,6 +11,11 @@ LARGEST_MINOR = 10**15
 _DIGITS_WITHOUT_CURRENCY = 2
 _DIGITS = {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
 _MOST_DIGITS = max(_DIGITS.values())
+_ONE_MARK_THREE_DIGITS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = re.compile(
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
+)
+_DECIMAL_COMMA = re.compile(r"(?P<whole>\d+),(?P<fraction>\d+)")
 _NUMBERS = {currency.code: currency.number for currency in Currency}
 
 
@@ -27,6 +33,14 @@ def currency_number(currency: str | None) -> int:
 
 def minor_digits(currency: str | None) -> int:
     return _DIGITS[currency] if currency else _DIGITS_WITHOUT_CURRENCY
+
+
+def as_written(text: str, currency: str | None) -> str:
+    """An amount from a file, with a point for its decimal mark and no thousands marks."""
+    if _ONE_MARK_THREE_DIGITS.fullmatch(text) and ("," in text or _DIGITS.get(currency or "") != 3):
+        raise InvalidInput("amount", f"{text!r} may have thousands or decimals. Write amounts like 1234.50")
+    match = _GROUPED.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
+    return f"{re.sub(r'[^0-9]', '', match['whole'])}.{match['fraction'] or 0}" if match else text
 
 
 def parse_decimal(value: object) -> Decimal:

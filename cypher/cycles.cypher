@@ -15,13 +15,13 @@ WITH coalesce(datetime($until), head(COLLECT {
 WITH until, until - duration({days: $days}) AS since
 MATCH (start:Account {accountNumber: $account})
 WITH start, until, COLLECT {
-  MATCH (start)-[:PERFORMS]->(first) WITH first LIMIT 2000
+  MATCH (start)-[:PERFORMS]->(first) WITH first LIMIT 1000
   WITH first WHERE since <= first.date <= until AND first.netMinor > 0 AND first.payee <> first.payer
-  RETURN [first] LIMIT 301
+  RETURN [first] LIMIT 151
 } AS open
 WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, hop IN range(2, 12)[..toInteger($hops) - 1] |
   head(COLLECT {
-    WITH search.open[..300] AS trails
+    WITH search.open[..150] AS trails
     WITH trails, COLLECT {
       UNWIND trails AS trail
       WITH trail, last(trail) AS previous
@@ -44,14 +44,14 @@ WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, 
         WHERE COUNT { (via)-[:PERFORMS]->() } > $hub AND NOT via.accountNumber IN search.hubs
         RETURN DISTINCT via.accountNumber
       },
-      crowded: search.crowded OR size(search.open) > 300
+      crowded: search.crowded OR size(search.open) > 150
     }
   })
 ) AS search
 WITH start, search, COLLECT { UNWIND search.closed AS trail RETURN trail ORDER BY trail[0].netMinor DESC } AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN search.hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN search.hubs[..5] | s + ' ' + hub) + '. ' END
-  + CASE WHEN search.crowded OR COUNT { (start)-[:PERFORMS]->() } > 2000
+  + CASE WHEN search.crowded OR COUNT { (start)-[:PERFORMS]->() } > 1000
     THEN 'Too many trails to follow all: shorten the period.' ELSE '' END AS cut
 UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN size(row) AS hops, [payment IN row | payment.payer] AS accounts, row[0].amount AS sent, last(row).amount AS returned,

@@ -11,16 +11,21 @@ WITH coalesce(datetime($until), head(COLLECT {
   MATCH (newest:Transaction) WHERE newest.date IS NOT NULL RETURN newest.date ORDER BY newest.date DESC LIMIT 1
 })) AS until
 WITH until, until - duration({days: $days}) AS since
-MATCH (payer:Account)-[paid:PAID]->(payee:Account) WHERE since <= paid.first <= until AND payer <> payee
-WITH payer, payee, paid.first AS date, paid.first - duration({days: $newDays}) AS young,
-  paid.first - duration({days: $dormantDays}) AS silent
-WHERE coalesce(payee.openedAt >= young, true) AND COUNT { (payer)-[:PERFORMS]->() } <= $hub
-  AND NOT EXISTS { (payer)-[:PERFORMS]->(other) WHERE silent < other.date < date }
-WITH payer, payee, date, young, silent, coalesce(head(COLLECT {
-  MATCH (payer)-[:PERFORMS]->(other) WHERE other.date <= silent RETURN max(other.date)
+// Silence from before the first payment on record is no silence.
+WITH since, until, head(COLLECT {
+  MATCH (oldest:Transaction) WHERE oldest.date IS NOT NULL RETURN oldest.date ORDER BY oldest.date LIMIT 1
+}) + duration({days: $dormantDays}) AS earliest
+MATCH (payer:Account)-[paid:PAID]->(payee:Account) WHERE since <= paid.first <= until AND paid.first >= earliest AND payer <> payee
+WITH payee, collect(paid) AS firsts
+WITH payee, firsts, coalesce(payee.openedAt, CASE WHEN COUNT { (payee)--() } <= $hub THEN head(COLLECT {
+  MATCH (payee)-[:PERFORMS|BENEFITS_TO]-(any) RETURN min(any.date)
+}) END) + duration({days: $newDays}) AS newUntil
+UNWIND [paid IN firsts WHERE paid.first <= newUntil] AS paid
+WITH startNode(paid) AS payer, payee, paid.first AS date WHERE COUNT { (payer)-[:PERFORMS]->() } <= $hub
+WITH payer, payee, date, coalesce(head(COLLECT {
+  MATCH (payer)-[:PERFORMS]->(other) WHERE other.date < date RETURN max(other.date)
 }), payer.openedAt) AS lastActive
-WHERE lastActive <= silent AND (payee.openedAt IS NOT NULL OR (COUNT { (payee)--() } <= $hub
-  AND NOT EXISTS { (payee)-[:PERFORMS|BENEFITS_TO]-(other) WHERE other.date < young }))
+WHERE lastActive + duration({days: $dormantDays}) <= date
 MATCH (payer)-[:PERFORMS]->(payment {date: date, payee: payee.accountNumber}) WHERE payment.netMinor > 0
 WITH payment, payee, lastActive ORDER BY payment.amount DESC LIMIT toInteger($limit) + 1
 WITH collect({payment: payment, opened: payee.openedAt, lastActive: lastActive}) AS found

@@ -3,7 +3,7 @@
 // $least = 3 (integer): The fewest accounts in the middle.
 // $days = 7 (number): The length of the period.
 // $until = null (time): The end of the period. By default, the newest payment.
-// $hub = 500 (integer): A middle account with more payees than this is not searched through.
+// $hub = 500 (integer): An account with more payees than this is not searched through.
 // $limit = 50 (integer): The most rows.
 // Bloom: scatter-gather through at least $least accounts
 WITH coalesce(datetime($until), head(COLLECT {
@@ -11,26 +11,25 @@ WITH coalesce(datetime($until), head(COLLECT {
 })) AS until
 WITH until, until - duration({days: $days}) AS since
 CALL (since, until) {
-  MATCH (source:Account)-[scatter:PAID]->(middle:Account) WHERE since <= scatter.first <= until
-  WITH source, collect(scatter) AS scatters WHERE size(scatters) >= $least
-  UNWIND scatters AS scatter
-  WITH source, scatter, endNode(scatter) AS middle
-  WITH source, scatter, middle, COUNT { (middle)-[:PAID]->() } > $hub AS isHub
-  CALL (source, scatter, middle, isHub, until) {
-    WITH * WHERE NOT isHub
-    MATCH (middle)-[gather:PAID]->(sink:Account) WHERE scatter.first < gather.first <= until AND sink <> source
-    RETURN gather, sink
-    UNION ALL
-    WITH * WHERE isHub RETURN null AS gather, null AS sink
+  MATCH (source:Account) WHERE $least <= COUNT { (source)-[:PAID]->() } <= $hub
+  CALL (source, since, until) {
+    MATCH (source)-[scatter:PAID]->(middle:Account) WHERE since <= scatter.first <= until
+    WITH collect(scatter) AS scatters WHERE size(scatters) >= $least
+    UNWIND scatters AS scatter
+    WITH scatter.first AS sent, endNode(scatter) AS middle WHERE COUNT { (middle)-[:PAID]->() } <= $hub
+    MATCH (middle)-[gather:PAID]->(sink:Account) WHERE sent < gather.first <= until
+    WITH sink, count(*) AS width WHERE width >= $least AND sink <> source
+    RETURN sink, width
   }
+  WITH source, sink ORDER BY width DESC, source.accountNumber LIMIT toInteger($limit) + 1
+  MATCH (source)-[scatter:PAID]->(middle:Account)-[gather:PAID]->(sink) WHERE since <= scatter.first < gather.first <= until
   WITH source, sink, collect(DISTINCT middle.accountNumber) AS middles, collect(scatter) + collect(gather) AS legs,
     min(scatter.first) AS started, max(gather.first) AS ended
-  WHERE sink IS NULL OR size(middles) >= $least
+  WHERE size(middles) >= $least
   ORDER BY size(middles) DESC, source.accountNumber
-  RETURN collect(CASE WHEN sink IS NOT NULL THEN
-      {source: source, sink: sink, middles: middles, legs: legs, started: started, ended: ended} END) AS found,
-    collect(DISTINCT CASE WHEN sink IS NULL THEN middles[0] END) AS hubs
+  RETURN collect({source: source, sink: sink, middles: middles, legs: legs, started: started, ended: ended}) AS found
 }
+WITH found, COLLECT { MATCH (via:Account) WHERE COUNT { (via)-[:PAID]->() } > $hub RETURN via.accountNumber LIMIT 5 } AS hubs
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN hubs = [] THEN '' ELSE 'Not searched through the hubs' + reduce(s = '', hub IN hubs[..5] | s + ' ' + hub) + '. ' END AS cut
 UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row

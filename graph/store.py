@@ -125,5 +125,9 @@ class Store:
             raise Unavailable(f"Neo4j at {self._address.uri} is not available: {error}") from None
         except Neo4jError as error:
             code = error.code or ""
+            if "TimedOut" in code:
+                raise Unavailable(
+                    "Neo4j did not finish in time. Ask for less: a shorter period, or fewer hops"
+                ) from None
             kind = Refused if ".Statement." in code or ".Schema." in code else RingfenceError
             raise kind(f"Neo4j: {error.message}") from None

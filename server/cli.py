@@ -1,5 +1,6 @@
 """The `ringfence` command."""
 
+import io
 import logging
 import os
 import signal
@@ -33,6 +34,8 @@ def main() -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)  # its errors are raised too, and reported once
     os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(prog_name="ringfence")

@@ -8,6 +8,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..core import money
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import Event, Payment, Session, decode_event, encode_event
 from ..core.intake import DERIVED_ID_PREFIX, Intake, as_text
@@ -128,6 +129,8 @@ class EventReader:
                     raise row
                 if not columns.issuperset(row) or "attributes" in row:
                     _fold_attributes(row, columns)
+                if isinstance(amount := row.get("amount"), str):
+                    row["amount"] = money.as_written(amount.strip(), (as_text(row.get("currency")) or "").upper())
                 events = self._events(table, row, twins)
             except InvalidInput as error:
                 self.rejections.add(Origin(file, line), self.intake.cards.scrub(str(error)))

@@ -179,7 +179,7 @@ def test_every_query_declares_exactly_its_parameters_and_runs_on_an_empty_graph(
         "MATCH (n) CALL (n) { DETACH DELETE n }",
         "load /* split */ csv FROM 'file:///absent.csv' AS line RETURN line",
         "RETURN COLLECT { LOAD CSV FROM 'file:///absent.csv' AS line RETURN line } AS lines",
-        "RETURN CASE WHEN rand() < 2 THEN COUNT { LOAD CSV FROM 'file:///absent.csv' AS line RETURN line } END AS lines",
+        "RETURN CASE WHEN rand() < 2 THEN COUNT { LOAD CSV FROM 'file:///absent.csv' AS line RETURN line } END AS n",
         "CALL dbms.listConfig()",
         "TERMINATE TRANSACTIONS 'neo4j-transaction-1'",
         "DROP INDEX Card_lastFour",
@@ -192,7 +192,7 @@ def test_free_cypher_can_neither_write_nor_load(graph, cypher):
 
 def test_free_cypher_reads(graph):
     graph.add([pay("a", "b", 1, 0, message="load csv")])
-    cypher = "MATCH (t:Transaction {message: 'load csv'}) RETURN t.date AS date, duration.inDays(t.date, t.date).days AS days"
+    cypher = "MATCH (t {message: 'load csv'}) RETURN t.date AS date, duration.inDays(t.date, t.date).days AS days"
     assert run_cypher(graph.store, cypher, {}).rows == [{"date": "2023-11-14T22:13:20Z", "days": 0}]
 
 

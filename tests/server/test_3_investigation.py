@@ -39,7 +39,8 @@ def test_a_verdict_written_in_cypher_changes_scores_and_can_be_corrected(running
 
     running("clear", "account", "suspect", "--author", "ben")
     assert "payee_confirmed" not in {r.code for r in client.score(payment("cleared", "x3", "suspect")).reasons}
-    cypher = "MATCH (a:Watched)<-[:ABOUT]-(l:Label) WITH a, l ORDER BY l.seq RETURN a.note AS note, a.fraud AS fraud, collect(l.author) AS by"
+    cypher = """MATCH (a:Watched)<-[:ABOUT]-(l:Label) WITH a, l ORDER BY l.seq
+        RETURN a.note AS note, a.fraud AS fraud, collect(l.author) AS by"""
     assert store.read(cypher) == [{"note": "mine", "fraud": False, "by": ["ana", "ben"]}]
     with pytest.raises(NotFound):
         client.judge(pb.Verdict(subject="transaction", id="typo", fraud=True))
@@ -54,7 +55,8 @@ def test_a_verdict_on_a_ring_spares_its_victims_and_can_be_undone(running, clien
     before, timeline = members(ring), run_query(store, "ring_timeline", {"ring": ring}).rows
     assert [row["date"] for row in timeline] == sorted(row["date"] for row in timeline)
     store.write("MATCH (r:Ring {ringId: $ring}) SET r.note = 'mine'", ring=ring)
-    state = "MATCH (r:Ring {ringId: $ring})-->(c:Case) RETURN [r.status, c.status, r.note, COUNT { (r)<-[:MEMBER_OF|WAS_MEMBER_OF]-({fraud: true}) }] AS state"
+    state = """MATCH (r:Ring {ringId: $ring})-->(c:Case)
+        RETURN [r.status, c.status, r.note, COUNT { (r)<-[:MEMBER_OF|WAS_MEMBER_OF]-({fraud: true}) }] AS state"""
     guilty = sum(member["role"] != "victim" for member in before)
 
     assert client.judge(pb.Verdict(subject="ring", id=ring, fraud=True)) == len(timeline) + guilty
