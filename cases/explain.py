@@ -2,14 +2,17 @@
 
 from typing import Any
 
+from ray.exceptions import RayError
+
 from ..core.decision import Explanation
-from ..core.errors import NotFound
+from ..core.errors import NotFound, Unavailable
 from ..core.events import Payment
 from ..core.home import Home
 from ..core.rows import to_rows
 from ..engine.cluster import start_actor
 from ..engine.host import EngineHost
 from ..engine.journal import Epoch
+from ..engine.model import load_model
 from ..engine.sequencer import Sequencer
 from ..engine.subgraph import build_subgraph
 
@@ -30,14 +33,21 @@ class Explainer:
         if epoch == journal.epoch():
             answer, contributions = await self._sequencer.ask_engine("explain", *arguments)
         else:
-            answer, contributions = await self._engine_of(epoch).explain.remote(*arguments)
+            answer, contributions = await self._ask_past_engine(epoch, *arguments)
         decision = decided.decision
         if decision.subgraph is None:
             cited = journal.at(edge[0] for edge in answer.evidence)
             decision.subgraph = build_subgraph(own.event, own.seq, answer.evidence, cited)
         return Explanation(decision=decision, contributions=contributions, replayed_score=answer.decision.score)
 
-    def _engine_of(self, epoch: Epoch) -> Any:
+    async def _ask_past_engine(self, epoch: Epoch, *arguments: Any) -> Any:
+        """The latest one is kept: an investigator's next question is often about the same days."""
         if self._past_engine is None or self._past_engine[0] != epoch:
-            self._past_engine = epoch, start_actor(EngineHost, self._home, epoch, max_restarts=-1)
-        return self._past_engine[1]
+            load_model(self._home, epoch.model_version)  # here, a missing model gives a clear error
+            self._past_engine = epoch, start_actor(EngineHost, self._home, epoch)
+        actor = self._past_engine[1]
+        try:
+            return await actor.explain.remote(*arguments)
+        except RayError as error:
+            self._past_engine = None
+            raise Unavailable(f"The engine for that decision failed: {error}") from None

@@ -10,6 +10,7 @@ SECOND = 1_000_000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
+CENTURY = 36_525 * DAY
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -37,7 +38,9 @@ def parse_duration(field: str, text: str) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip().lower())
     if not match:
         raise InvalidInput(field, f"{text!r} is not a duration such as 90m, 12h or 7d")
-    return round(float(match[1]) * _UNITS[match[2]])
+    if (micros := float(match[1]) * _UNITS[match[2]]) > CENTURY:
+        raise InvalidInput(field, "is longer than a century")
+    return round(micros)
 
 
 def describe_duration(micros: float) -> str:

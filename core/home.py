@@ -11,6 +11,7 @@ from pathlib import Path
 
 import platformdirs
 
+from . import locks
 from .cards import CardHasher
 from .errors import RingfenceError
 
@@ -68,6 +69,10 @@ class Home:
     def service_address(self) -> Path:
         """Written by the service once it is ready. It is stale unless the writer lock is held."""
         return self.folder("run") / "service.address"
+
+    @property
+    def is_served(self) -> bool:
+        return self.journal.exists() and self.service_address.exists() and locks.is_held(self.writer_lock)
 
     def folder(self, name: str) -> Path:
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

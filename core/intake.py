@@ -36,7 +36,8 @@ _PLACEHOLDERS = frozenset(
     ["unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
 )
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
-_CONTROL = re.compile(r"[\x00-\x1f]")
+_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
 
 Fields = Mapping[str, Any]
 
@@ -215,6 +216,8 @@ class Intake:
 
     def profile(self, fields: Fields) -> Profile:
         opened_at = None if as_text(fields.get("opened_at")) is None else parse_time("opened_at", fields["opened_at"])
+        if opened_at is not None and not -2 * clock.CENTURY <= opened_at <= clock.now() + FURTHEST_AHEAD:
+            raise InvalidInput("opened_at", "is centuries ago, or more than a day in the future")
         internal = as_text(fields.get("internal"))
         return Profile(
             time=max(opened_at or 0, 0),
@@ -273,13 +276,17 @@ class Intake:
     def _text(self, field: str, value: object) -> str | None:
         text = as_text(value)
         if text and len(text) > LONGEST_TEXT:
-            raise InvalidInput(field[:LONGEST_ID], f"is longer than {LONGEST_TEXT} characters")
+            raise InvalidInput(field, f"is longer than {LONGEST_TEXT} characters")
+        if text and _BROKEN.search(text):
+            raise InvalidInput(field, "is not valid Unicode")
         return text and self.cards.scrub(text)
 
     def _context(self, fields: Fields) -> dict[str, Any]:
         attributes: Fields = fields.get("attributes") or {}
         if len(attributes) > MOST_ATTRIBUTES:
             raise InvalidInput("attributes", f"are more than {MOST_ATTRIBUTES}")
+        if any(len(name) > LONGEST_ID or _CONTROL.search(name) for name in attributes):
+            raise InvalidInput("attributes", f"must have names of one line and at most {LONGEST_ID} characters")
         texts = {self._text("attributes", name): self._text(name, attributes[name]) for name in sorted(attributes)}
         return {
             "channel": self._id(fields, "channel"),

@@ -37,7 +37,9 @@ def minor_digits(currency: str | None) -> int:
 
 def as_written(text: str, currency: str | None) -> str:
     """An amount from a file, with a point for its decimal mark and no thousands marks."""
-    if _ONE_MARK_THREE_DIGITS.fullmatch(text) and ("," in text or _DIGITS.get(currency or "") != 3):
+    if _ONE_MARK_THREE_DIGITS.fullmatch(text):
+        if "." in text and _DIGITS.get(currency or "") == 3:
+            return text
         raise InvalidInput("amount", f"{text!r} may have thousands or decimals. Write amounts like 1234.50")
     match = _GROUPED.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
     return f"{re.sub(r'[^0-9]', '', match['whole'])}.{match['fraction'] or 0}" if match else text

@@ -114,7 +114,11 @@ class Journal:
         return self._under(id_key(Rescore, source, id))
 
     def entries(self, after: int, limit: int) -> list[Entry]:
-        return list(itertools.starmap(_entry, self._db.execute(f"{_COLUMNS} WHERE seq > ? LIMIT ?", (after, limit))))
+        return list(
+            itertools.starmap(
+                _entry, self._db.execute(f"{_COLUMNS} WHERE seq > ? ORDER BY seq LIMIT ?", (after, limit))
+            )
+        )
 
     def for_engine(self, epoch: Epoch, after: int, through: int) -> Iterator[tuple[int, Event]]:
         query = "SELECT seq, body FROM events WHERE seq > ? AND seq <= ? AND (seq <= ? OR NOT imported)"

@@ -14,8 +14,10 @@ from ..core.tables import Array, grown
 from ..graph import ring_store
 from ..graph.batch import Batch, Risks
 from ..graph.hindsight import flows_of
+from ..graph.index import LiveIndex
 from ..graph.neo4j_server import Neo4jAddress
-from ..graph.ring_profile import Ring, profile_ring
+from ..graph.ring_profile import profile_ring
+from ..graph.rings import FoundRing
 from ..graph.store import Store
 from .host import EngineHost
 from .journal import Journal
@@ -31,8 +33,8 @@ _RATED_AT_ONCE = 5_000
 
 
 class RingJob:
-    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
-        os.nice(10)
+    def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
+        os.nice(niceness)
         self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
         self._host: EngineHost | None = None
         self._searched = 0
@@ -65,9 +67,7 @@ class RingJob:
         found = search_rings(host.engine, payments, self._log_odds, self._labels)
         settled = int(times[payments].min()) + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
         settled = min(settled, int(times.max()) - DAY)
-        self._keep(
-            [profile_ring(index, ring, self._lookup) for ring in found if times[ring.payments[-1]] >= settled], settled
-        )
+        self._keep(index, [ring for ring in found if times[ring.payments[-1]] >= settled], payments, settled)
 
     def _score(self, host: EngineHost, payments: Array, *, rate: bool) -> None:
         self._log_odds = grown(self._log_odds, host.engine.index.payment_count, np.nan)
@@ -96,11 +96,18 @@ class RingJob:
                 for cypher, rows in batch.statements():
                     transaction.run(cypher, rows=rows).consume()
 
-    def _keep(self, rings: list[Ring], settled: int) -> None:
-        stored = ring_store.stored_rings(self._store, settled)
-        found = [frozenset(ring.payments) for ring in rings]
-        succession = ring_store.succeed(found, stored, ring_store.next_ring_number(self._store))
-        rows = {id: ring_store.ring_row(id, ring) for id, ring in zip(succession.ids, rings, strict=True)}
+    def _keep(self, index: LiveIndex, found: list[FoundRing], searched: Array, settled: int) -> None:
+        stored, seqs = ring_store.stored_rings(self._store, settled), index.payments["seq"]
+        found_seqs = [frozenset(seqs[ring.payments].tolist()) for ring in found]
+        succession = ring_store.succeed(found_seqs, stored, ring_store.next_ring_number(self._store))
+        # A ring that outlasts the window keeps its payments from before it.
+        inherited, rows = succession.inherited(stored), {}
+        known = np.flatnonzero(np.isin(seqs, [seq for payments in inherited.values() for seq in payments]))
+        unsearched = {int(seqs[number]): number for number in np.setdiff1d(known, searched).tolist()}
+        for id, ring in zip(succession.ids, found, strict=True):
+            earlier = sorted((unsearched[seq], p) for seq, p in inherited[id].items() if seq in unsearched)
+            whole = FoundRing(*(np.array([*(pair[at] for pair in earlier), *ring[at]]) for at in range(2)))
+            rows[id] = ring_store.ring_row(id, profile_ring(index, whole, self._lookup))
         changed = [row for id, row in rows.items() if row != self._written.get(id)]
         if changed or succession.merged or succession.dissolved:
             ring_store.write_rings(self._store, changed, succession)

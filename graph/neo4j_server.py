@@ -46,10 +46,10 @@ class Neo4jLease:
         self._home, self._files, self._keeper, self._use = home, Files(home), None, None
         if _configured():
             return
-        java, jars = neo4j_install.java(), neo4j_install.jars()
         self._use = locks.hold(self._files.users_lock, shared=True)
         with locks.hold(self._files.root / "start.lock"):
             if not locks.is_held(self._files.keeper_lock):
+                java, jars = neo4j_install.java(), neo4j_install.jars()
                 say("Starting Neo4j")
                 self._keeper = self._start_keeper(str(java), str(jars))
 

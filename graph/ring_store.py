@@ -11,9 +11,8 @@ from .store import Store
 
 
 class StoredRing(NamedTuple):
-    seqs: frozenset[int]
+    suspicion: Mapping[int, float]  # by the seq of each payment
     status: str  # active, or dissolved once its payments were cleared or no longer look suspicious
-    last_seen: int
 
 
 class Succession(NamedTuple):
@@ -21,10 +20,17 @@ class Succession(NamedTuple):
     merged: dict[str, str]
     dissolved: list[str]
 
+    def inherited(self, stored: Mapping[str, StoredRing]) -> dict[str, dict[int, float]]:
+        """The stored payments that pass to each ring, from itself and from those that merged into it."""
+        payments: dict[str, dict[int, float]] = {id: {} for id in self.ids}
+        for id, ring in stored.items():
+            payments.get(self.merged.get(id, id), {}).update(ring.suspicion)
+        return payments
+
 
 def stored_rings(store: Store, since: int) -> dict[str, StoredRing]:
     rows = store.read(statement("read_rings"), since=clock.to_datetime(since))
-    return {row["id"]: StoredRing(frozenset(row["seqs"]), row["status"], row["lastSeen"]) for row in rows}
+    return {row["id"]: StoredRing(dict(row["payments"]), row["status"]) for row in rows}
 
 
 def next_ring_number(store: Store) -> int:
@@ -41,7 +47,7 @@ def succeed(found: Sequence[frozenset[int]], stored: Mapping[str, StoredRing], n
     ids: dict[int, str] = {}
     merged, dissolved = {}, []
     for id in sorted(stored, key=ring_number):
-        overlaps = Counter(places[seq] for seq in sorted(stored[id].seqs) if seq in places)
+        overlaps = Counter(places[seq] for seq in sorted(stored[id].suspicion) if seq in places)
         if not overlaps:
             dissolved += [id] * (stored[id].status == "active")
         elif (heir := ids.setdefault(overlaps.most_common(1)[0][0], id)) != id:

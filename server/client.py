@@ -6,7 +6,6 @@ from typing import Any, Self
 
 import grpc
 
-from ..core import locks
 from ..core.decision import Decision, Explanation
 from ..core.errors import RingfenceError, Unavailable
 from ..core.home import Home
@@ -35,7 +34,7 @@ class Client:
     def for_home(cls, path: Path | str) -> Self:
         """Finds the service that runs on a home, and uses the home's own admin key."""
         home = Home(Path(path))
-        if not (home.path.exists() and home.service_address.exists() and locks.is_held(home.writer_lock)):
+        if not home.is_served:
             raise Unavailable(f"No service is ready on {home.path}. Start one with: ringfence serve")
         return cls(home.service_address.read_text(), Keys(home).own())
 

@@ -23,6 +23,7 @@ _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
+_RING_NICENESS = 10
 _DRAIN_SECONDS = 10
 
 
@@ -34,7 +35,11 @@ class Service:
         self.explainer = Explainer(home, self.sequencer)
         self.grpc_address = ""
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), Stamp(0, 0)
-        self._rings, self._searched, self._search_began = Background(RingJob, home, neo4j), 0, time.monotonic()
+        self._rings, self._searched, self._search_began = (
+            Background(RingJob, home, neo4j, _RING_NICENESS),
+            0,
+            time.monotonic(),
+        )
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

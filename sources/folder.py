@@ -147,7 +147,7 @@ class EventReader:
                 event.id += f"-{twins[event.id]}" if twins[event.id] > 1 else ""
             status = (as_text(row.get("status")) or "").lower() if table == "transactions" else ""
             if status := _STATUSES.get(status, status):
-                outcome = {"id": event.id, "source": event.source, "time": row["time"], "status": status}
+                outcome = {"id": event.id, "source": event.source, "time": row.get("time"), "status": status}
                 return [event, self.intake.outcome(outcome)]
             return [event]
         if not self._banks_named and table != "accounts":

@@ -124,6 +124,8 @@ def query(
 def rings(limit: int = 50, as_csv: CsvOption = False, home: HomeOption = None, as_json: JsonOption = False) -> None:
     """List rings, by the money that can still be recovered."""
     query("rings", [f"limit={limit}"], as_csv=as_csv, home=home, as_json=as_json)
+    if not existing_home(home).is_served:
+        say("Rings are searched for only while ringfence serve runs, and it is not running")
 
 
 def _judge(home: Path | None, verdict: dict[str, Any]) -> None:

@@ -7,7 +7,7 @@ from ringfence.core.cards import CardHasher, last_four
 from ringfence.core.errors import InvalidInput, RingfenceError
 from ringfence.core.events import decode_event, encode_event
 from ringfence.core.home import Home
-from ringfence.core.intake import Intake
+from ringfence.core.intake import Intake, Micros
 from ringfence.core.rows import ACCOUNT, MERCHANT, entity_key
 from ringfence.engine.journal import Journal
 
@@ -33,12 +33,20 @@ CARD = "4111111111111111"
         ({"merchant": "shop"}, "payee"),
         ({"payer": "unknown", "payee": ""}, "payer"),
         ({"latitude": "91"}, "latitude"),
+        ({"message": "\ud800"}, "message"),
+        ({"attributes": {"a\x00": "b"}}, "attributes"),
     ],
 )
 def test_a_bad_field_is_named(change, field):
     with pytest.raises(InvalidInput) as error:
         INTAKE.payment(GOOD | change)
     assert error.value.field == field
+
+
+def test_an_impossible_opening_date_is_refused():
+    for opened_at in ("2099-01-01", Micros(-(10**18))):
+        with pytest.raises(InvalidInput, match="opened_at"):
+            INTAKE.profile({"account": "a", "opened_at": opened_at})
 
 
 def test_money_is_exact_in_every_currency():

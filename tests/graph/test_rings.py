@@ -74,6 +74,6 @@ def test_one_stray_tie_does_not_join_two_rings():
 
 def test_ids_last_as_rings_grow_merge_split_and_dissolve():
     stored = {"R2": {1, 2}, "R10": {3, 4}, "R11": {5, 6, 7}, "R12": {9}}
-    stored = {id: StoredRing(frozenset(seqs), "active", 0) for id, seqs in stored.items()}
+    stored = {id: StoredRing(dict.fromkeys(seqs, 1.0), "active") for id, seqs in stored.items()}
     found = [frozenset(seqs) for seqs in ({1, 2, 3, 4, 20}, {7, 21}, {5, 6})]
     assert succeed(found, stored, 13) == (["R2", "R13", "R11"], {"R10": "R2"}, ["R12"])
