@@ -72,6 +72,7 @@ def main() -> None:
                 trials.append(judge["judge"](benchmark, out) | further_figures(benchmark, out, judge) | cost)
             say(f"{run}, seed {seed}: {json.dumps(trials[-1])}")
         results[run] = pd.DataFrame(trials).mean().round(3).to_dict()
+        say(f"{run}: {json.dumps(results[run])}")
     report(results)
 
 

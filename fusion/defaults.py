@@ -46,10 +46,14 @@ _PERCENTILE_WEIGHTS = {
 _TAILS = np.geomspace(1, 1e-4, 33)
 
 
+def gnn_term(weight: float, usual: float) -> Curve:
+    """The network's log-odds, taken directly."""
+    return Curve("gnn_payment", [usual - 40, usual + 40], [-40 * weight, 40 * weight])
+
+
 def averaged_with_gnn(fusion: Fusion) -> Fusion:
     """For planted rings. Trees that are given the network's output learn to trust its view of the planting itself."""
-    half_of_gnn = Curve("gnn_payment", [-40, 40], [-20, 20])
-    return replace(fusion, trees=fusion.trees and fusion.trees.scaled(0.5), curves=[half_of_gnn])
+    return replace(fusion, trees=fusion.trees and fusion.trees.scaled(0.5), curves=[gnn_term(0.5, 0.0)])
 
 
 def on_percentiles(codes: Sequence[str], signals: Array) -> list[Curve]:

@@ -1,8 +1,10 @@
 """Fits CatBoost in folds, so that every training row also gets a score from trees that never saw it."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ..core.tables import Array
 from .trees import Trees, average, from_catboost
@@ -44,12 +46,26 @@ def fit_folds(values: Array, targets: Array, weights: Array, folds: Array, seed:
     return Fitted(average(members), held_out)
 
 
-def calibrated(fitted: Fitted, targets: Array, weights: Array) -> Fitted:
-    """Platt scaling, folded into the leaves so that contributions still add up."""
-    from sklearn.linear_model import LogisticRegression
+def pooled(members: Sequence[Fitted]) -> Fitted:
+    return Fitted(
+        average([member.trees for member in members]), np.mean([member.held_out for member in members], axis=0)
+    )
 
-    line: Any = LogisticRegression().fit(fitted.held_out[:, None], targets, weights)
+
+def calibrated(fitted: Fitted, beside: Array, targets: Array, weights: Array) -> tuple[Fitted, float]:
+    """Platt scaling, folded into the leaves so that contributions still add up.
+
+    `beside` is a second held-out opinion, with a mean of zero. Its weight is returned, and it is part of `held_out`.
+    """
+    from scipy.optimize import minimize
+
+    columns = np.column_stack([fitted.held_out, beside, np.ones(len(beside))])
+
+    def loss(line: Array) -> tuple[float, Array]:
+        log_odds, share = columns @ line, weights / weights.sum()
+        return share @ (np.logaddexp(0, log_odds) - targets * log_odds), (share * (expit(log_odds) - targets)) @ columns
+
     # Held-out scores that are no better than chance must not turn the ranking over.
-    slope = max(float(line.coef_[0, 0]), 0.1)
-    shift = float(line.intercept_[0] + (line.coef_[0, 0] - slope) * np.average(fitted.held_out, weights=weights))
-    return Fitted(fitted.trees.scaled(slope, shift), fitted.held_out * slope + shift)
+    bounds = [(0.1, 2), (0, 2), (None, None)]
+    line = minimize(loss, np.array([1.0, 0.0, 0.0]), jac=True, bounds=bounds, tol=1e-12).x
+    return Fitted(fitted.trees.scaled(float(line[0]), float(line[2])), columns @ line), float(line[1])

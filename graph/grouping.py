@@ -82,8 +82,8 @@ def describe_pairs(flows: Array, suspicion: Array, pairs: Array) -> Array:
 
 
 def affinity_by_time(pair_descriptions: Array) -> Array:
-    """The log-odds that two flows are of one ring, where no confirmed rings have taught better."""
-    return _USUAL_GAP_DAYS - pair_descriptions[:, 0]
+    """Where no confirmed rings have taught better: flows at one account belong together until there is a pause."""
+    return np.where(pair_descriptions[:, 0] <= _USUAL_GAP_DAYS, 1.0, -0.01)
 
 
 def agglomerate(count: int, pairs: Array, affinities: Array) -> list[list[int]]:

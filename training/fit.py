@@ -14,7 +14,7 @@ from ..engine.engine import Engine
 from ..engine.model import Model
 from ..fusion import defaults
 from ..fusion.fusion import Fuser, Fusion
-from ..fusion.learner import calibrated, fit_folds
+from ..fusion.learner import calibrated, fit_folds, pooled
 from ..fusion.policy import thresholds_for
 from ..gnn import scorer as gnn
 from ..gnn.fitting import Lesson, fit_network
@@ -45,7 +45,7 @@ class _Fit:
         of_flows = np.searchsorted(examples.payments, flows["payment"])
         return Model(
             networks=networks,
-            fusion=replace(fusion, curves=defaults.CONFIRMED, calibrated=True),
+            fusion=replace(fusion, curves=[*fusion.curves, *defaults.CONFIRMED], calibrated=True),
             thresholds=thresholds_for(log_odds, examples.represents, calibrated=True),
             ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
             card=_quality(examples, log_odds),
@@ -97,10 +97,15 @@ class _Fit:
         self.say("Training the meta-learner")
         codes, weights = self._codes(engine), examples.represents * examples.emphasis
         signals = np.hstack([engine.measure(examples.payments)[:, [engine.columns[code] for code in codes]], of_gnn])
+        # Trees that see the GNN lean on it and learn less of their own, so half of them do not.
+        views = [signals[:, :width] for width in sorted({len(codes), signals.shape[1]} - {0})]
+        seed, effort = self.recipe.seed * FOLDS, effort / len(views)
+        fitted = pooled([fit_folds(view, examples.fraud, weights, examples.folds, seed, effort) for view in views])
+        network = of_gnn[:, 0].astype(float) if of_gnn.size else np.zeros(len(signals))
+        usual = float(np.average(network, weights=examples.represents))
+        (trees, log_odds), weight = calibrated(fitted, network - usual, examples.fraud, weights)
         codes += [signal.code for signal in gnn.SIGNALS[: of_gnn.shape[1]]]
-        fitted = fit_folds(signals, examples.fraud, weights, examples.folds, self.recipe.seed * FOLDS, effort)
-        trees, log_odds = calibrated(fitted, examples.fraud, examples.represents)
-        return Fusion(0.0, (), trees, codes), log_odds
+        return Fusion(0.0, [defaults.gnn_term(weight, usual)] if weight else [], trees, codes), log_odds
 
 
 def _quality(examples: Examples, log_odds: Array) -> dict[str, Any]:
