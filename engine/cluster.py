@@ -18,6 +18,8 @@ _SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on any system, this keeps Ray on loopback
     "RAY_memory_monitor_refresh_ms": "0",  # it would pick the engine to kill
+    "RAY_worker_niceness": "0",  # at Ray's 15, any other program would hold payments up
+    "RAY_worker_oom_score_adjustment": "0",
     "RAY_task_events_report_interval_ms": "0",
     "RAY_enable_metrics_collection": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",  # training may use CUDA without reserving it

@@ -1,8 +1,10 @@
 """Copies the journal into Neo4j: in order, in batches, exactly once."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from ..core.decision import Components, Decision
 from ..core.errors import RingfenceError
 from ..core.events import Payment, Rescore
 from ..core.home import Home
@@ -67,6 +69,21 @@ class GraphWorker:
     def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
         self._store = Store(neo4j)
         self._writer = GraphWriter(Journal(home), self._store)
+
+    def warm(self) -> None:
+        """Neo4j takes seconds to plan its statements, which the first payment should not wait for."""
+        batch, decision = (
+            Batch(),
+            Decision(id="", score=0, action="review", components=Components(), reasons=[], model_version=""),
+        )
+        for seq, (payee, merchant) in enumerate([("-", None), (None, "-")], -2):
+            sample = Payment(
+                id="-", time=0, amount_minor=1, payer="-", payee=payee, merchant=merchant, device="-", ip="-", card="-"
+            )
+            batch.add(seq, sample, decision, sample)
+        with suppress(RingfenceError), self._store.transaction(write=True) as transaction:
+            for cypher, rows in batch.statements():
+                transaction.run(f"EXPLAIN {cypher}", rows=rows).consume()
 
     def work(self) -> tuple[Stamp, list[dict[str, Any]]]:
         return self._writer.write_batch(), self._store.write(statement("take_verdicts"))

@@ -28,18 +28,23 @@ _DRAIN_SECONDS = 10
 
 
 class Service:
-    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store) -> None:
+    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store, stamp: Stamp) -> None:
         self.home, self.journal, self.store, self._neo4j = home, journal, store, neo4j
         self.intake = Intake(home.cards(), live=True)
         self.sequencer = Sequencer(home, journal)
         self.explainer = Explainer(home, self.sequencer)
         self.grpc_address = ""
-        self._graph, self._stamp = Background(GraphWorker, home, neo4j), Stamp(0, 0)
+        self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
         self._rings, self._searched, self._search_began = (
             Background(RingJob, home, neo4j, _RING_NICENESS),
             0,
             time.monotonic(),
         )
+
+    async def start(self) -> None:
+        warming = self._graph.actor.warm.remote()
+        await self.sequencer.start()
+        await asyncio.wait([asyncio.ensure_future(warming)], timeout=_DRAIN_SECONDS)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:

@@ -16,7 +16,7 @@ from ..core.progress import say
 from ..engine.graph_writer import GraphWriter
 from ..engine.journal import Journal
 from ..graph.neo4j_server import Neo4jAddress
-from ..graph.store import Store
+from ..graph.store import Stamp, Store
 from .keys import Keys
 from .outlet import try_writer_lock
 from .rpc import start_server
@@ -38,12 +38,13 @@ def serve(home: Home, neo4j: Neo4jAddress, port: int | None, when_ready: Callabl
     """Ray must be running, and the home claimed. `when_ready` runs in a thread, and says whether to stay up."""
     with Journal(home) as journal, Store(neo4j) as store:
         try:
-            GraphWriter(journal, store).stamp()
+            stamp = GraphWriter(journal, store).stamp()
         except Unavailable as error:
+            stamp = Stamp(0, 0)
             say(f"{error}. Scoring starts without it, and the graph will catch up")
 
         async def main() -> None:
-            service = Service(home, journal, neo4j, store)
+            service = Service(home, journal, neo4j, store, stamp)
             await _run(service, home.port("grpc", USUAL_PORT) if port is None else port, when_ready)
 
         uvloop.run(main())
@@ -52,7 +53,8 @@ def serve(home: Home, neo4j: Neo4jAddress, port: int | None, when_ready: Callabl
 async def _run(service: Service, port: int, when_ready: Callable[[], bool]) -> None:
     home, keys = service.home, Keys(service.home)
     keys.own()
-    await service.sequencer.start()
+    say("Starting the engine. The first start after an install compiles it, for up to a minute")
+    await service.start()
     server, service.grpc_address = await start_server(service, keys, port)
     stop, running = asyncio.Event(), asyncio.create_task(service.run())
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -66,5 +66,9 @@ def test_rings_are_the_simulated_schemes_and_no_payroll(running, client, bank):
     cypher = "MATCH (t)-[:PART_OF]->(:Ring {status: 'active'}) RETURN t.transactionId AS id"
     truth = pd.read_parquet(bank / "all/truth.parquet").set_index("id").fraud
     assert truth[[row["id"] for row in running.json("query", cypher)]].mean() > 0.85
+    payrolls = (
+        "MATCH (a:Account) WHERE COUNT { (a)-[:PAID]->(:Account) } > 50 RETURN COUNT { (a)-[:MEMBER_OF]->() } AS rings"
+    )
+    assert {row["rings"] for row in running.json("query", payrolls)} == {0}
     cases = "MATCH (r:Ring) RETURN collect(DISTINCT COUNT { (r)-[:SUBJECT_OF]->(:Case) }) AS counts"
     assert running.json("query", cases) == [{"counts": [1]}]
