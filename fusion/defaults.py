@@ -37,11 +37,11 @@ BASELINE = Fusion(
 )
 
 _PERCENTILE_WEIGHTS = {
-    "amount_deviation": 0.3,
-    "payments_hour": 0.1,
-    "payer_rare_sharing": 0.1,
-    "payer_new_cards": 0.1,
-    "device_is_new": 0.1,
+    "amount_deviation": 0.15,
+    "payments_hour": 0.05,
+    "payer_rare_sharing": 0.05,
+    "payer_new_cards": 0.05,
+    "device_is_new": 0.05,
 }
 _TAILS = np.geomspace(1, 1e-4, 33)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core import clock
-from ..core.errors import RingfenceError
+from ..core.errors import InvalidInput, RingfenceError
 from ..core.rows import PAYMENT
 from ..core.tables import Array
 from ..engine.engine import Engine
@@ -25,11 +25,12 @@ from ..graph.hindsight import flows_of
 from ..graph.index import LiveIndex
 from .examples import FOLDS, Examples, choose_examples, planted_examples, simulate_label_outages
 from .recipe import Recipe
-from .ring_models import fit_ring_trees
+from .ring_models import fit_hindsight, fit_ring_trees
 
 FEWEST_PAYMENTS = 100
 FEWEST_FRAUDS = 30
 _PERCENTILE_SAMPLE = 50_000
+_LOOKALIKE_SHARE = 0.03
 
 
 class _Fit:
@@ -54,11 +55,14 @@ class _Fit:
     def without_labels(self, rows: Array) -> Model:
         """Planted rings stand in for labels, and fixed weights on percentiles cover what they do not show."""
         model, planted = Model(fusion=Fusion(defaults.BIAS, ())), plant_rings(rows, self.random)
+        if not self._codes(Engine(model)):
+            raise InvalidInput("--without", "must leave graph_features or behavior where there are no labels")
         if len(planted):
             self.say("Learning from rings planted in the history")
             mixed, twin = np.concatenate([rows, planted]), Engine(Model())
             twin.apply(mixed[np.argsort(mixed["time"], kind="stable")])
             examples, effort = planted_examples(twin.index, self.random), self.recipe.effort / 2
+            examples = self._with_lookalikes(twin, examples)
             networks, held_out = self._networks(twin.index, examples, effort)
             fusion = self._trees(twin, examples, effort, held_out[:, :0])[0]
             model = Model(fusion=defaults.averaged_with_gnn(fusion) if networks else fusion, networks=networks)
@@ -73,6 +77,16 @@ class _Fit:
         return replace(
             model, fusion=fusion, thresholds=thresholds_for(log_odds, np.ones(len(signals)), calibrated=False)
         )
+
+    def _with_lookalikes(self, twin: Engine, examples: Examples) -> Examples:
+        """Real rings hide among the supposedly genuine. Those most like planted ones in hindsight change sides."""
+        recipe, flows = replace(self.recipe, effort=self.recipe.effort / 3), flows_of(twin.index, examples.payments)
+        log_odds = self._trees(twin, examples, recipe.effort, np.zeros((len(examples.payments), 0), np.float32))[1]
+        of_flows = np.searchsorted(examples.payments, flows["payment"])
+        real = ~examples.fraud[of_flows]
+        suspicion, targets = fit_hindsight(flows, log_odds[of_flows], ~real, recipe)[1], examples.targets.copy()
+        targets[of_flows[suspicion > np.quantile(suspicion[real], 1 - _LOOKALIKE_SHARE)]] = True
+        return replace(examples, targets=targets)
 
     def _codes(self, engine: Engine) -> list[str]:
         kept = (scorer for scorer in engine.scorers if scorer.part not in self.recipe.without)

@@ -23,19 +23,21 @@ def _fit(descriptions: Array, targets: Array, folds: Array, recipe: Recipe) -> t
     return fit_folds(descriptions, targets, np.ones(len(targets)), folds, recipe.seed, _EFFORT * recipe.effort)
 
 
-def fit_ring_trees(flows: Array, log_odds: Array, cases: Array, recipe: Recipe) -> dict[str, Trees]:
-    """`log_odds` are held out. `cases` is zero for a genuine flow, and shared by frauds confirmed together."""
+def fit_hindsight(flows: Array, log_odds: Array, fraud: Array, recipe: Recipe) -> tuple[dict[str, Trees], Array]:
+    """`log_odds` are held out, and so is the suspicion that is returned with the trees."""
     trees, suspicion, chosen = {}, expit(log_odds), hindsight.candidates(flows, log_odds)
-    fraud = cases != 0
-    folds = time_folds(fraud)
+    folds = time_folds(fraud)[chosen]
     for round in range(ROUNDS):
-        fitted = _fit(
-            hindsight.describe_flows(flows, log_odds, suspicion, chosen), fraud[chosen], folds[chosen], recipe
-        )
+        fitted = _fit(hindsight.describe_flows(flows, log_odds, suspicion, chosen), fraud[chosen], folds, recipe)
         if fitted is None:
             break
         trees[f"hindsight{round}"], suspicion[chosen] = fitted[0], expit(fitted[1])
+    return trees, suspicion
 
+
+def fit_ring_trees(flows: Array, log_odds: Array, cases: Array, recipe: Recipe) -> dict[str, Trees]:
+    """`cases` is zero for a genuine flow, and shared by frauds that were confirmed together."""
+    (trees, suspicion), folds = fit_hindsight(flows, log_odds, cases != 0, recipe), time_folds(cases != 0)
     kept = np.flatnonzero(suspicion > SUSPICIOUS)
     pairs = grouping.touching_pairs(flows[kept])
     first, second = cases[kept[pairs >> 1]].T
