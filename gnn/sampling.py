@@ -81,6 +81,7 @@ def sample_for_training(index: LiveIndex, payments: Array) -> Neighbourhoods:
             disjoint=True,
             temporal_strategy="last",
         )
+        assert edges is not None
         seeds, found = seeds.numpy(), sides[edges.numpy()]
         out = np.full((nodes.size, count), NONE, np.int32)
         out[seeds, np.searchsorted(seeds, seeds, side="right") - 1 - np.arange(len(seeds))] = found

@@ -84,8 +84,8 @@ def _spreadsheet(path: Path, known: frozenset[str]) -> Rows:
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        workbook = CalamineWorkbook.from_path(str(path), load_merged_cells=False)
-        cells = workbook.get_sheet_by_index(0).to_python(skip_empty_area=False)
+        workbook = CalamineWorkbook.from_path(str(path))
+        cells = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(error) from None
     yield from _grid(enumerate(cells, 1), known)
