@@ -4,6 +4,7 @@ import ipaddress
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
@@ -52,7 +53,8 @@ def as_text(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     elif isinstance(value, Micros):
-        value = clock.to_iso(value)
+        with suppress(OverflowError):  # a year that no calendar has stays a number
+            value = clock.to_iso(value)
     return str(value).strip() or None
 
 
