@@ -9,6 +9,7 @@ from ..core.events import Payment
 from ..core.rows import FRAUD, FRAUD_ON_PAYER
 from ..core.tables import NEVER, NONE, as_of
 from .index import LiveIndex
+from .layout import UNKNOWN_TIME
 from .rings import FoundRing
 
 FAN = 3  # this many counterparties make a fan
@@ -90,24 +91,22 @@ def _later_outflows(index: LiveIndex, node: int, start: int, stop: int) -> Itera
         side = previous[side]
 
 
-def _victims(index: LiveIndex, found: FoundRing, payments: Iterable[Payment], receivers: Contacts) -> set[str]:
-    """Established accounts that only paid in, unless a label says otherwise."""
-    graph, victims, blamed = index.graph, set[str](), set[str]()
+def _victims(
+    index: LiveIndex, found: FoundRing, payments: Iterable[Payment], payers: Contacts, payees: Contacts
+) -> set[str]:
+    """Accounts that only paid in, unless they fanned out or are known to be new. A label has the last word."""
+    graph, victims = index.graph, set[str]()
     for number, payment in zip(found.payments.tolist(), payments, strict=True):
-        side, verdict = graph.sides[2 * number], graph.payments[number]["verdict"]
-        flag, standing = (
-            NONE if verdict == NONE else graph.verdicts[verdict]["flag"],
-            graph.nodes[side["node"]]["standing"],
-        )
-        since = side["opened"] if side["opened"] >= 0 else side["first_seen"]
         assert payment.payer
-        if standing != NONE and graph.standings[standing]["confirmed"]:
-            blamed.add(payment.payer)
-        elif flag == FRAUD_ON_PAYER or (
-            flag != FRAUD and payment.payer not in receivers and payment.time - since > _ESTABLISHED
-        ):
+        side, verdict = graph.sides[2 * number], graph.payments[number]["verdict"]
+        flag = NONE if verdict == NONE else graph.verdicts[verdict]["flag"]
+        standing = graph.nodes[side["node"]]["standing"]
+        confirmed = standing != NONE and graph.standings[standing]["confirmed"]
+        new = side["opened"] != UNKNOWN_TIME and payment.time - side["opened"] < _ESTABLISHED
+        only_paid_in = payment.payer not in payers and len(payees[payment.payer]) < FAN and not new
+        if not confirmed and (flag == FRAUD_ON_PAYER or (flag != FRAUD and only_paid_in)):
             victims.add(payment.payer)
-    return victims - blamed
+    return victims
 
 
 def profile_ring(index: LiveIndex, found: FoundRing, lookup: Lookup) -> Ring:
@@ -139,7 +138,7 @@ def profile_ring(index: LiveIndex, found: FoundRing, lookup: Lookup) -> Ring:
             else:
                 cashed[payment.payer] += passed_on
 
-    victims = _victims(index, found, payments.values(), payers)
+    victims = _victims(index, found, payments.values(), payers, payees)
 
     def role(account: str) -> str:
         if account in victims:

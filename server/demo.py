@@ -1,6 +1,7 @@
 """The whole product, end to end, on a simulated bank."""
 
 import os
+import shlex
 import shutil
 import time
 from collections import Counter
@@ -63,7 +64,9 @@ def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
         def show() -> bool:
             _show(home, neo4j.address(), live)
             if stay_up:
-                print(f"\nThe service stays up until Ctrl-C. In another terminal:\n  export RINGFENCE_HOME={home.path}")
+                print(
+                    f"\nThe service stays up until Ctrl-C. In another terminal:\n  export RINGFENCE_HOME={shlex.quote(str(home.path))}"
+                )
                 print("  ringfence rings\n  ringfence query\n  ringfence neo4j info", flush=True)
             return stay_up
 

@@ -50,6 +50,11 @@ def test_roles_and_money():
     assert (ring.money_in_minor, ring.money_out_minor, ring.money_inside_minor) == (30030, 20000, 10030)
 
 
+def test_a_payer_from_another_bank_is_a_victim_and_a_new_account_is_not():
+    (ring,) = rings_of([Profile(time=at(-5), account="a", opened_at=at(-5)), *hops("ax bx cx")])
+    assert [member.role for member in ring.members] == ["mule", "victim", "victim", "collector"]
+
+
 def test_an_account_that_serves_again_later_is_in_two_rings():
     later = [pay(payer, "x", 100, 1000 + hours) for hours, payer in enumerate("def")]
     assert [len(ring.members) for ring in rings_of([*hops("ax bx cx"), *later])] == [4, 4]
