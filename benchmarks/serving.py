@@ -81,6 +81,7 @@ async def load(home: Home, payments: Iterator[pb.Payment], echo_port: int) -> di
             ("echo", floor.unary_unary("/floor/Echo"), itertools.repeat(b"x" * 200), 100),
             ("warm_up", lambda request: stub.Score(request, metadata=metadata), requests, 200),
             ("light", lambda request: stub.Score(request, metadata=metadata), requests, 100),
+            ("busy", lambda request: stub.Score(request, metadata=metadata), requests, 500),
             ("loaded", lambda request: stub.Score(request, metadata=metadata), requests, 1000),
         ):
             figures[f"{name}_p50_ms"], figures[f"{name}_p99_ms"] = await at_rate(call, source, rate)

@@ -52,6 +52,11 @@ class Query:
     parameters: Mapping[str, Parameter]
     cypher: str
 
+    @property
+    def without_paths(self) -> str:
+        """`graph` is always the last column, after `cut`. Its nodes take longer to send than the rest to find."""
+        return f"{self.cypher.rpartition('AS cut,')[0]}AS cut, [] AS graph"
+
     def arguments(self, given: Mapping[str, object]) -> dict[str, Any]:
         if unknown := given.keys() - self.parameters.keys():
             raise InvalidInput(

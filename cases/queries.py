@@ -26,9 +26,9 @@ class Answer(NamedTuple):
     elements: list[Node | Relationship]
 
 
-def run_query(store: Store, name: str, given: Mapping[str, object]) -> Answer:
+def run_query(store: Store, name: str, given: Mapping[str, object], *, to_draw: bool = False) -> Answer:
     query = library()[name]
-    records = _records(store, query.cypher, query.arguments(given), check=False)
+    records = _records(store, query.cypher if to_draw else query.without_paths, query.arguments(given), check=False)
     rows = [
         {name: _plain(value) for name, value in record.items() if name not in ("graph", "cut")} for record in records
     ]

@@ -17,7 +17,7 @@ MATCH (start:Account {accountNumber: $account})
 WITH start, until, COLLECT {
   MATCH (start)-[:PERFORMS]->(first) WITH first LIMIT 1000
   WITH first WHERE since <= first.date <= until AND first.netMinor > 0 AND first.payee <> first.payer
-  RETURN [first] LIMIT 151
+  RETURN [first] ORDER BY first.netMinor DESC LIMIT 151
 } AS open
 WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, hop IN range(2, 12)[..toInteger($hops) - 1] |
   head(COLLECT {
@@ -31,10 +31,10 @@ WITH start, reduce(search = {open: open, closed: [], hubs: [], crowded: false}, 
         AND next.netMinor > 0 AND next.payee IS NOT NULL AND none(earlier IN trail WHERE earlier.payee = next.payee)
         AND ($maxLoss IS NULL OR (coalesce(next.currency, '') = coalesce(previous.currency, '')
           AND (1 - $maxLoss) * previous.netMinor <= next.netMinor <= previous.netMinor))
-      RETURN trail + next ORDER BY next.date, next.seq, trail[0].date DESC
+      // Where there are too many trails, those that could have carried the most money go on.
+      RETURN trail + next
+      ORDER BY reduce(least = next.netMinor, leg IN trail | CASE WHEN leg.netMinor < least THEN leg.netMinor ELSE least END) DESC
     } AS longer
-    // Of the trails that reach one payment, the one that began last stands for all.
-    WITH trails, [at IN range(0, size(longer) - 1) WHERE at = 0 OR last(longer[at]) <> last(longer[at - 1]) | longer[at]] AS longer
     RETURN {
       open: [trail IN longer WHERE last(trail).payee <> $account],
       closed: search.closed + [trail IN longer WHERE last(trail).payee = $account],

@@ -17,8 +17,10 @@ CALL (since, until) {
     WITH collect(scatter) AS scatters WHERE size(scatters) >= $least
     UNWIND scatters AS scatter
     WITH scatter.first AS sent, endNode(scatter) AS middle WHERE COUNT { (middle)-[:PAID]->() } <= $hub
-    MATCH (middle)-[gather:PAID]->(sink:Account) WHERE sent < gather.first <= until
-    WITH sink, count(*) AS width WHERE width >= $least AND sink <> source
+    // Dates are dearer to read than paths are to count, so they come last.
+    MATCH (middle)-[gather:PAID]->(sink)
+    WITH sink, collect([sent, gather]) AS legs WHERE size(legs) >= $least AND sink:Account AND sink <> source
+    WITH sink, size([leg IN legs WHERE leg[0] < leg[1].first <= until]) AS width WHERE width >= $least
     RETURN sink, width
   }
   WITH source, sink ORDER BY width DESC, source.accountNumber LIMIT toInteger($limit) + 1

@@ -8,6 +8,7 @@ from typing import Any
 from .cluster import start_actor
 
 _RETRY_SECONDS = 1.0
+_QUIET_RETRIES = 2  # two writers to Neo4j now and then deadlock, and the loser need only try again
 
 log = logging.getLogger(__name__)
 
@@ -22,12 +23,14 @@ class Background:
 
     async def run(self, take: Callable[[Any], Awaitable[float]]) -> None:
         """`take` gets each result, and returns how many seconds to pause."""
+        failures = 0
         while True:
             try:
-                pause, self.error = await take(await self.actor.work.remote()), None
+                pause, self.error, failures = await take(await self.actor.work.remote()), None, 0
             except Exception as error:
-                pause, cause = _RETRY_SECONDS, str(getattr(error, "cause", None) or error)
-                if cause != self.error:
+                failures, cause = failures + 1, str(getattr(error, "cause", None) or error)
+                pause = _RETRY_SECONDS if failures > _QUIET_RETRIES else 0
+                if pause and cause != self.error:
                     log.warning("%s: %s", self._name, cause)
-                self.error = cause
+                    self.error = cause
             await asyncio.sleep(pause)

@@ -15,6 +15,7 @@ from ..core.home import LOOPBACK, Home, write_private
 USER = "neo4j"
 _STOP_SECONDS = 60
 _POLL_SECONDS = 0.1
+_NICENESS = 10  # payments come first, and the graph can catch up
 _PR_SET_PDEATHSIG = 1
 _SETTINGS = {
     "dbms.usage_report.enabled": "false",
@@ -80,6 +81,7 @@ class _Keeper:
         self._bolt = f"{LOOPBACK}:{files.home.port('bolt')}"
 
     def run(self) -> None:
+        os.nice(_NICENESS)
         self._configure()
         server, log_start, started = *self._start(), False
         while not (no_users := locks.try_hold(self._files.users_lock)):

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import sys
 import time
 from collections import Counter
 from pathlib import Path
@@ -64,10 +65,10 @@ def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
         def show() -> bool:
             _show(home, neo4j.address(), live)
             if stay_up:
-                print(
-                    f"\nThe service stays up until Ctrl-C. In another terminal:\n  export RINGFENCE_HOME={shlex.quote(str(home.path))}"
-                )
-                print("  ringfence rings\n  ringfence query\n  ringfence neo4j info", flush=True)
+                print("\nThe service stays up until Ctrl-C. In another terminal:")
+                print(f"  export RINGFENCE_HOME={shlex.quote(str(home.path))}")
+                for command in ("rings", "query", "neo4j info"):
+                    print(f"  {shlex.quote(sys.argv[0])} {command}", flush=True)
             return stay_up
 
         with serving.claim_home(home):

@@ -13,6 +13,7 @@ from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import DEFAULT_SOURCE, Event, decode_event
 from ..core.home import LOOPBACK
 from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE
+from ..engine.sequencer import MOST_WAITING
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
 from . import wire
@@ -24,6 +25,9 @@ Reply = TypeVar("Reply")
 _SERVICE_NAMES = [service.full_name for service in pb.DESCRIPTOR.services_by_name.values()]
 _OPTIONS = [
     ("grpc.so_reuseport", 0),  # or two homes could share a port unawares
+    # By default gRPC cancels calls once 1,000 wait, which a burst reaches and clients do not retry.
+    ("grpc.server.max_pending_requests", MOST_WAITING),
+    ("grpc.server.max_pending_requests_hard_limit", MOST_WAITING),
     ("grpc.max_receive_message_length", wire.LARGEST_MESSAGE),
 ]
 

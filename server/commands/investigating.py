@@ -108,7 +108,7 @@ def query(
     with _reading(place := existing_home(home)) as store:
         given = {name: place.cards().scrub(text) for name, text in given.items()}
         if entry:
-            answer = run_query(store, entry.name, given)
+            answer = run_query(store, entry.name, given, to_draw=draw is not None)
         else:
             answer = run_cypher(store, name_or_cypher, {name: _typed(text) for name, text in given.items()})
     write_csv(answer.rows, sys.stdout) if as_csv else print_rows(answer.rows, as_json)

@@ -203,6 +203,8 @@ def test_the_command_prints_users_text_as_text(graph, tmp_path):
     table = graph.command("query", cypher, "--draw", tmp_path / "a.svg").stdout
     assert "<script>[red]" in table and "\x1b" not in table
     assert "&lt;script&gt;" in (picture := (tmp_path / "a.svg").read_text()) and "<script>" not in picture
+    graph.command("query", "account", "-p", "account==cmd()", "--draw", tmp_path / "b.svg")
+    assert "=cmd()" in (tmp_path / "b.svg").read_text()
     assert {row["name"] for row in graph.command.json("query")} == set(library())
     assert graph.command("query", "cycles", "--show", "-p", "account=007").stdout.startswith(
         ':param {account: "007", hops: 6'

@@ -9,9 +9,12 @@ from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from helpers import payment, settled
 
 from ringfence.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from ringfence.core.home import Home
 from ringfence.proto import ringfence_pb2 as pb
 from ringfence.proto.generate import generate
+from ringfence.proto.ringfence_pb2_grpc import RingfenceStub
 from ringfence.server.client import Client
+from ringfence.server.keys import Keys
 
 
 def test_a_score_reflects_the_payment_just_before_it(client):
@@ -55,6 +58,14 @@ def test_a_payment_both_imported_and_scored_counts_once(running, client, tmp_pat
     settled(client)
     cypher = "MATCH (:Account {accountNumber: 'old1'})-[:PERFORMS]->(t) RETURN count(t) AS n, count(t.score) AS scored"
     assert running.json("query", cypher) == [{"n": 3, "scored": 2}]
+
+
+def test_a_burst_is_answered_in_full(running, client):
+    request, key = pb.ScoreRequest(payment=payment("burst")), Keys(Home(running.home)).own()
+    with grpc.insecure_channel(client.status().grpc_address) as channel:
+        score = RingfenceStub(channel).Score
+        calls = [score.future(request, metadata=[("authorization", f"Bearer {key}")]) for _ in range(4000)]
+        assert {call.result().id for call in calls} == {"burst"}
 
 
 def test_a_dry_run_keeps_nothing(client):
