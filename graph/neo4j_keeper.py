@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -70,6 +71,12 @@ class Files:
         return self.home.secret("neo4j-password")
 
 
+def _step_back() -> None:
+    os.nice(_NICENESS)
+    with suppress(OSError):  # Linux may share the processor between sessions first, and this is one of its own
+        Path("/proc/self/autogroup").write_text(str(_NICENESS))
+
+
 def _end_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
@@ -81,7 +88,7 @@ class _Keeper:
         self._bolt = f"{LOOPBACK}:{files.home.port('bolt')}"
 
     def run(self) -> None:
-        os.nice(_NICENESS)
+        _step_back()
         self._configure()
         server, log_start, started = *self._start(), False
         while not (no_users := locks.try_hold(self._files.users_lock)):
