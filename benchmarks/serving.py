@@ -2,7 +2,7 @@
 
 Load arrives at a fixed rate, and latency counts from the intended send time, at the client.
 
-python benchmarks/serving.py [--customers 2400] [--keep DIR]
+python benchmarks/serving.py [--customers 3000] [--keep DIR]
 """
 
 import argparse
@@ -34,7 +34,7 @@ from ringfence.server.wire import event_message
 from ringfence.sources import simulator
 from ringfence.sources.folder import EventReader, Rejections
 
-DAYS, LIVE_DAYS, SECONDS, BATCH = 60, 40, 8, 250
+DAYS, LIVE_DAYS, SECONDS, BATCH = 70, 30, 10, 250
 
 
 def echo_server(ports: Any) -> None:
@@ -85,7 +85,7 @@ async def load(home: Home, payments: Iterator[pb.Payment], echo_port: int) -> di
             ("loaded", lambda request: stub.Score(request, metadata=metadata), requests, 1000),
         ):
             figures[f"{name}_p50_ms"], figures[f"{name}_p99_ms"] = await at_rate(call, source, rate)
-        batches = [pb.ScoreBatchRequest(payments=itertools.islice(payments, BATCH)) for _ in range(60)]
+        batches = [pb.ScoreBatchRequest(payments=itertools.islice(payments, BATCH)) for _ in range(80)]
         start = time.perf_counter()
         for pair in zip(batches[::2], batches[1::2], strict=True):
             await asyncio.gather(*(stub.ScoreBatch(batch, metadata=metadata) for batch in pair))
@@ -128,7 +128,7 @@ def prepare(folder: Path, customers: int) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--customers", type=int, default=2400)
+    parser.add_argument("--customers", type=int, default=3000)
     parser.add_argument("--keep", type=Path, help="prepare the home here, or use the one that is here")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

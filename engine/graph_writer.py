@@ -1,6 +1,5 @@
 """Copies the journal into Neo4j: in order, in batches, exactly once."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,7 +15,6 @@ from ..graph.store import Refused, Stamp, Store
 from .journal import Entry, Journal
 
 BATCH = 5_000
-_NICENESS = 5
 
 
 class GraphWriter:
@@ -69,7 +67,6 @@ class GraphWorker:
     """The writer as the service runs it. It also collects the verdicts that investigators wrote in Cypher."""
 
     def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
-        os.nice(_NICENESS)
         self._store = Store(neo4j)
         self._writer = GraphWriter(Journal(home), self._store)
 

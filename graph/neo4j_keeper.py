@@ -6,7 +6,6 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +15,6 @@ from ..core.home import LOOPBACK, Home, write_private
 USER = "neo4j"
 _STOP_SECONDS = 60
 _POLL_SECONDS = 0.1
-_NICENESS = 10  # payments come first, and the graph can catch up
 _PR_SET_PDEATHSIG = 1
 _SETTINGS = {
     "dbms.usage_report.enabled": "false",
@@ -71,12 +69,6 @@ class Files:
         return self.home.secret("neo4j-password")
 
 
-def _step_back() -> None:
-    os.nice(_NICENESS)
-    with suppress(OSError):  # Linux may share the processor between sessions first, and this is one of its own
-        Path("/proc/self/autogroup").write_text(str(_NICENESS))
-
-
 def _end_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
@@ -88,7 +80,6 @@ class _Keeper:
         self._bolt = f"{LOOPBACK}:{files.home.port('bolt')}"
 
     def run(self) -> None:
-        _step_back()
         self._configure()
         server, log_start, started = *self._start(), False
         while not (no_users := locks.try_hold(self._files.users_lock)):

@@ -23,7 +23,7 @@ _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
-_RING_NICENESS = 19
+_RING_NICENESS = 10
 _DRAIN_SECONDS = 10
 
 
