@@ -8,6 +8,8 @@ PIP := $(BIN)/python -m pip install --disable-pip-version-check --root-user-acti
 
 install: $(VENV)/.installed
 	@$(BIN)/python -P -m ringfence.graph.neo4j_install
+	@echo "Preparing the text reader (once: a download of about 330 MB)"
+	@$(BIN)/python -P -m ringfence.intel.text.exported
 
 demo: install
 	$(BIN)/ringfence demo

@@ -4,13 +4,22 @@ import numpy as np
 
 from ..core.clock import DAY, HOUR
 from ..core.jit import kernel
-from ..core.rows import PAYMENT
-from ..core.scorer import Group, Signal, record_of
+from ..core.rows import PAYMENT, PAYMENT_LABEL
+from ..core.scorer import Group, Scorer, Signal, record_of
 from ..core.tables import NONE, SLOT, Array, Record, find, grown, grown_map, put
+from .baselines import SPREAD, USUAL, Baselines, is_out
 
 MOST_WALKED = 64
-_SMALLEST_SPREAD = 0.25  # of log amounts, so that a payer of one fixed amount has a finite score
-_CLIP = 2.0
+RECENT = 10
+_MEMORY = 100
+_NEWCOMER = 3  # payments
+# What a baseline holds, each with its smallest spread. A category or country is a few bits of its hash.
+FEATURES = (
+    *(("amount", 0.25), ("pace", 0.5), ("time of day", 0.2), ("time of day", 0.2)),
+    *[("merchant category", 0.2)] * 3,
+    *[("place", 0.2)] * 2,
+    *[("place", 0.5)] * 2,
+)
 
 SIGNALS = (
     Signal("amount", "the amount is {}", "amount", "the amount is in a foreign currency"),
@@ -18,6 +27,13 @@ SIGNALS = (
     Signal("hour", "the payment was made at {}h UTC"),
     Signal("amount_over_usual", "the amount is {} times the payer's usual one", "number", "the payer has no history"),
     Signal("amount_deviation", "the amount is {} standard deviations from the payer's usual one", "number"),
+    Signal("amount_drift", "the amount is {} standard deviations from the payer's usual one of months", "number"),
+    Signal(
+        "newcomer_deviation",
+        "the payer is new, and the amount is {} standard deviations from that of similar customers",
+        "number",
+        "the payer has a history of their own",
+    ),
     Signal("amount_over_largest", "the amount is {} times the payer's largest until a week ago", "number"),
     Signal("usual_spend", "the payer usually pays about {}", "amount"),
     Signal("day_over_usual", "the payer's payments in the last day were {} times their usual size", "number"),
@@ -32,101 +48,83 @@ SIGNALS = (
     Signal("usual_country", "{} of the payer's payments are made in this country", "share"),
 )
 _OUT = record_of(SIGNALS)
-# The baseline in an entry is the one from before it.
 _ENTRY = np.dtype(
-    [
-        ("time", "i8"),
-        ("amount", "f8"),
-        ("previous", "i4"),
-        ("count", "f4"),
-        ("mean", "f4"),
-        ("log_mean", "f4"),
-        ("log_variance", "f4"),
-        ("codes", "u2", 4),
-    ],
-    align=True,
+    [("time", "i8"), ("amount", "f8"), ("previous", "i4"), ("drifts", "f4", 2), ("codes", "u2", 4)], align=True
 )
 
 
 @kernel
-def _spread(entry: Record) -> float:
-    return np.sqrt(entry.log_variance + _SMALLEST_SPREAD**2 + 1 / entry.count)
+def _describe(row: Record, gap: float, values: Array) -> None:
+    angle = 2 * np.pi * (row.time % DAY) / DAY
+    values[0], values[1] = np.log1p(row.amount) if row.amount > 0 else np.nan, np.log1p(gap / 60e6)
+    values[2], values[3], values[9], values[10] = np.sin(angle), np.cos(angle), row.latitude, row.longitude
+    for bit in range(5):
+        code = row.category if bit < 3 else row.country
+        values[4 + bit] = (code >> bit) & 1 if code else np.nan
 
 
 @kernel
-def _write(entries: Array, number: int, row: Record, previous: int) -> None:
-    entry = entries[number]
-    if previous == NONE:
-        entry.count = entry.mean = entry.log_mean = entry.log_variance = 0
-    else:
-        entries[number] = entries[previous]
-        if entry.amount > 0:
-            # Clipped, so that a few large frauds do not become the payer's normal.
-            step = np.log1p(entry.amount) - entry.log_mean
-            if entry.count >= 3:
-                step = min(max(step, -_CLIP * _spread(entry)), _CLIP * _spread(entry))
-            entry.count += 1
-            rate = 1 / min(entry.count, 200)
-            entry.mean += rate * (np.expm1(entry.log_mean + step) - entry.mean)
-            entry.log_mean += rate * step
-            entry.log_variance = (1 - rate) * (entry.log_variance + rate * step**2)
-    entry.time, entry.amount, entry.previous = row.time, row.amount, previous
-    entry.codes[0], entry.codes[1], entry.codes[2], entry.codes[3] = row.type, row.channel, row.category, row.country
-
-
-@kernel
-def _take(latest: Array, entries: Array, sizes: Array, rows: Array, keep: bool) -> None:
-    number = sizes[0]
+def _take(latest: Array, entries: Array, sizes: Array, rows: Array, keep: bool, values: Array, whose: Array) -> None:
+    place = 0
     for at in range(len(rows)):
         row = rows[at]
         if row.kind == PAYMENT:
-            previous = find(latest, row.payer) if row.payer != 0 else NONE
-            _write(entries, number, row, previous)
+            entry, previous = entries[sizes[0] + place], find(latest, row.payer) if row.payer != 0 else NONE
+            entry.time, entry.amount, entry.previous = row.time, row.amount, previous
+            entry.codes[0], entry.codes[1] = row.type, row.channel
+            entry.codes[2], entry.codes[3] = row.category, row.country
+            _describe(row, np.nan if previous == NONE else abs(row.time - entries[previous].time), values[place])
+            whose[place, 0], whose[place, 1] = row.payer, 2 + row.channel + 65_536 * row.type
             if keep and row.payer != 0:
-                put(latest, row.payer, number)
+                put(latest, row.payer, sizes[0] + place)
                 sizes[1] += previous == NONE
-            number += 1
-    if keep:
-        sizes[0] = number
+            place += 1
+    sizes[0] += place * keep
 
 
 @kernel
-def _compare_amounts(entries: Array, now: Record, out: Record) -> None:
-    out.usual_spend, out.amount_over_usual = now.mean, now.amount / now.mean
-    out.amount_deviation = (np.log1p(now.amount) - now.log_mean) / _spread(now)
+def _compare_amounts(entries: Array, baselines: Record, number: int, out: Record) -> None:
+    now, kept = entries[number], baselines.kept[number]
+    usual = np.expm1(kept[USUAL, 0])
+    out.usual_spend, out.amount_over_usual, out.amount_drift = usual, now.amount / usual, now.drifts[0]
+    out.amount_deviation = (np.log1p(now.amount) - kept[USUAL, 0]) / kept[SPREAD, 0]
     day = week = day_sum = week_sum = out.large_this_week = 0.0
     largest, at = np.nan, now.previous
     for _ in range(MOST_WALKED):
         if at == NONE:
             break
-        entry, at = entries[at], entries[at].previous
+        earlier, entry, at = at, entries[at], entries[at].previous
         if not entry.amount > 0:
             continue
         gap = now.time - entry.time
         if gap > 7 * DAY:
-            largest = np.fmax(largest, entry.amount)
+            if not is_out(baselines.entries, baselines.marks, earlier, number):
+                largest = np.fmax(largest, entry.amount)
             continue
         day, day_sum = day + (gap <= DAY), day_sum + entry.amount * (gap <= DAY)
         week, week_sum = week + 1, week_sum + entry.amount
-        out.week_peak = np.fmax(out.week_peak, entry.amount / now.mean)
-        out.large_this_week += entry.amount > 3 * now.mean
-    out.day_over_usual, out.week_over_usual = day_sum / day / now.mean, week_sum / week / now.mean
+        out.week_peak = np.fmax(out.week_peak, entry.amount / usual)
+        out.large_this_week += entry.amount > 3 * usual
+    out.day_over_usual, out.week_over_usual = day_sum / day / usual, week_sum / week / usual
     out.amount_over_largest = now.amount / largest
 
 
 @kernel
-def _compare_habits(entries: Array, now: Record, out: Record) -> None:
+def _compare_habits(entries: Array, baselines: Record, number: int, out: Record) -> None:
     walked = same_hour = types = channels = categories = countries = out.payments_hour = 0.0
-    at = now.previous
-    while at != NONE and walked < MOST_WALKED:
-        entry, at = entries[at], entries[at].previous
-        walked += 1
+    now, at = entries[number], entries[number].previous
+    for _ in range(MOST_WALKED):
+        if at == NONE:
+            break
+        earlier, entry, at = at, entries[at], entries[at].previous
         out.payments_hour += abs(now.time - entry.time) <= HOUR
-        same_hour += (now.time - entry.time + 2 * HOUR) % DAY <= 4 * HOUR
-        types += entry.codes[0] == now.codes[0]
-        channels += entry.codes[1] == now.codes[1]
-        categories += entry.codes[2] == now.codes[2]
-        countries += entry.codes[3] == now.codes[3]
+        if not is_out(baselines.entries, baselines.marks, earlier, number):
+            walked += 1
+            same_hour += (now.time - entry.time + 2 * HOUR) % DAY <= 4 * HOUR
+            types += entry.codes[0] == now.codes[0]
+            channels += entry.codes[1] == now.codes[1]
+            categories += entry.codes[2] == now.codes[2]
+            countries += entry.codes[3] == now.codes[3]
     out.usual_hour = same_hour / walked
     out.usual_type = types / walked if now.codes[0] else np.nan
     out.usual_channel = channels / walked if now.codes[1] else np.nan
@@ -135,40 +133,53 @@ def _compare_habits(entries: Array, now: Record, out: Record) -> None:
 
 
 @kernel
-def _measure(entries: Array, numbers: Array, outs: Array) -> None:
+def _measure(entries: Array, baselines: Record, numbers: Array, outs: Array) -> None:
     for row in range(len(numbers)):
-        now, out = entries[numbers[row]], outs[row, 0]
+        number, now, out = numbers[row], entries[numbers[row]], outs[row, 0]
         out.amount, out.hour = now.amount, now.time % DAY // HOUR
         for step in (0.01, 1.0, 5.0, 10.0, 50.0, 100.0):
             if now.amount > 0 and (step < 1 or now.amount % step == 0):
                 out.round_amount = step
-        if now.count > 0:
-            _compare_amounts(entries, now, out)
-        _compare_habits(entries, now, out)
+        if baselines.entries[number].count < _NEWCOMER:
+            out.newcomer_deviation = now.drifts[1]
+        if baselines.entries[number].count > 0 and baselines.kept[number, USUAL, 0] > 0:
+            _compare_amounts(entries, baselines, number, out)
+        _compare_habits(entries, baselines, number, out)
 
 
-class Habits:
+@kernel
+def _recent(entries: Array, numbers: Array, out: Array) -> None:
+    for row in range(len(numbers)):
+        at = numbers[row]
+        for step in range(RECENT):
+            out[row, RECENT - 1 - step], at = at, NONE if at == NONE else entries[at].previous
+
+
+class Habits(Scorer):
+    """A payer's peers are those who make the same type of payment through the same channel."""
+
     part = "behavior"
     group: Group = "behavior"
-    signals: tuple[Signal, ...] = SIGNALS
+    signals = SIGNALS
 
     def __init__(self) -> None:
-        self._latest, self._entries = np.zeros(0, SLOT), np.zeros(0, _ENTRY)
+        self.baselines = Baselines(PAYMENT, PAYMENT_LABEL, [floor for _, floor in FEATURES], _MEMORY)
+        self._latest, self.entries = np.zeros(0, SLOT), np.zeros(0, _ENTRY)
         self._sizes = np.zeros(2, np.int64)  # payments, payers
 
-    def apply(self, rows: Array) -> None:
-        self._take(rows, keep=True)
+    def take(self, rows: Array, *, keep: bool) -> None:
+        (first, payers), count = self._sizes.tolist(), np.count_nonzero(rows["kind"] == PAYMENT)
+        self.entries, self._latest = grown(self.entries, first + count), grown_map(self._latest, payers + count)
+        values, whose = np.empty((count, len(FEATURES)), np.float32), np.empty((count, 2), np.uint64)
+        _take(self._latest, self.entries, self._sizes, rows, keep, values, whose)
+        self.entries["drifts"][first : first + count] = self.baselines.take(rows, values, whose, keep=keep)[1][:, :, 0]
 
-    def stage(self, rows: Array) -> None:
-        self._take(rows, keep=False)
-
-    def measure(self, payments: Array) -> Array:
-        out = np.full((len(payments), len(SIGNALS)), np.nan, np.float32)
-        _measure(self._entries, payments, out.view(_OUT))
+    def measure(self, numbers: Array) -> Array:
+        out = np.full((len(numbers), len(SIGNALS)), np.nan, np.float32)
+        _measure(self.entries, self.baselines.tables, numbers, out.view(_OUT))
         return out
 
-    def _take(self, rows: Array, keep: bool) -> None:
-        payments, payers = self._sizes.tolist()
-        self._entries = grown(self._entries, payments + len(rows))
-        self._latest = grown_map(self._latest, payers + len(rows))
-        _take(self._latest, self._entries, self._sizes, rows, keep)
+    def recent(self, numbers: Array) -> Array:
+        """For each payment, its payer's last ones, with itself at the end. NONE fills the start."""
+        _recent(self.entries, numbers, out := np.empty((len(numbers), RECENT), np.int32))
+        return out

@@ -5,8 +5,8 @@ from typing import Any
 from ray.exceptions import RayError
 
 from ..core.decision import Explanation
-from ..core.errors import NotFound, Unavailable
-from ..core.events import Payment
+from ..core.errors import InvalidInput, NotFound, Unavailable
+from ..core.events import SUBJECTS, Scored
 from ..core.home import Home
 from ..core.rows import to_rows
 from ..engine.cluster import start_actor
@@ -15,6 +15,7 @@ from ..engine.journal import Epoch
 from ..engine.model import load_model
 from ..engine.sequencer import Sequencer
 from ..engine.subgraph import build_subgraph
+from ..engine.turn import name_indicator
 
 
 class Explainer:
@@ -22,21 +23,25 @@ class Explainer:
         self._home, self._sequencer = home, sequencer
         self._past_engine: tuple[Epoch, Any] | None = None
 
-    async def explain(self, source: str, id: str) -> Explanation:
+    async def explain(self, source: str, id: str, subject: str = "") -> Explanation:
+        """With no subject, a payment comes before a session of the same id."""
+        if subject and subject not in SUBJECTS:
+            raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
         journal = self._sequencer.journal
-        own, decided = journal.payment(source, id)
-        if own is None or not isinstance(own.event, Payment):
-            raise NotFound(f"There is no payment {id!r} from the source {source!r}")
+        found = (journal.scored(name, source, id) for name in ([subject] if subject else SUBJECTS))
+        own, decided = next((pair for pair in found if pair[0]), (None, None))
+        if own is None or not isinstance(own.event, Scored):
+            raise NotFound(f"There is no payment or session {id!r} from the source {source!r}")
         if decided is None or decided.decision is None:
-            raise NotFound(f"Payment {id!r} is stored, but was never scored")
+            raise NotFound(f"{id!r} is stored, but was never scored")
         arguments, epoch = (to_rows([(own.seq, own.event)]).tobytes(), decided.seq), journal.epoch(decided.seq)
         if epoch == journal.epoch():
             answer, contributions = await self._sequencer.ask_engine("explain", *arguments)
         else:
             answer, contributions = await self._ask_past_engine(epoch, *arguments)
-        decision = decided.decision
+        decision, cited = decided.decision, journal.at(edge[0] for edge in answer.evidence)
+        name_indicator(contributions, answer, cited)
         if decision.subgraph is None:
-            cited = journal.at(edge[0] for edge in answer.evidence)
             decision.subgraph = build_subgraph(own.event, own.seq, answer.evidence, cited)
         return Explanation(decision=decision, contributions=contributions, replayed_score=answer.decision.score)
 

@@ -28,7 +28,7 @@ class ScamReport:
             raise InvalidInput("--type", f"must be one of {', '.join(VICTIM_FRAUD_TYPES)}")
         payments = {}
         for id in ids:
-            entry = journal.payment(source, id)[0]
+            entry = journal.scored("transaction", source, id)[0]
             if entry is None or not isinstance(entry.event, Payment):
                 raise NotFound(f"There is no payment {id!r}. Look for it with: ringfence query find_payments")
             payments[entry.seq] = entry.event

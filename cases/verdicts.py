@@ -1,30 +1,30 @@
-"""An investigator's verdict on an account, a payment or a ring becomes labels."""
+"""An investigator's verdict on an account, a payment, a session or a ring becomes labels."""
 
 from typing import Any
 
 from ..core.errors import InvalidInput, NotFound
-from ..core.events import VICTIM_FRAUD_TYPES, Label
+from ..core.events import SUBJECTS, VICTIM_FRAUD_TYPES, Label
 from ..core.intake import Fields, Intake, as_text
 from ..cypher import statement
 from ..engine.journal import Journal
 from ..graph.schema import ENTITIES
 from ..graph.store import Store
 
-SUBJECTS = ("account", "transaction", "ring")
+JUDGED = ("account", "ring", *SUBJECTS)
 
 
 def labels_for(verdict: Fields, intake: Intake, journal: Journal, store: Store) -> list[Label]:
     """Unlike a label, a verdict must name something that exists: a typing error would otherwise pass unseen."""
     subject = (as_text(verdict.get("subject")) or "").lower().replace("payment", "transaction")
-    if subject not in SUBJECTS:
-        raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
+    if subject not in JUDGED:
+        raise InvalidInput("subject", f"must be one of {', '.join(JUDGED)}")
     label = intake.label({**verdict, "subject": "transaction" if subject == "ring" else subject})
     if label.author is None:
         raise InvalidInput("author", "is required")
     if subject == "ring":
         return _ring_labels(label, store)
-    if subject == "transaction":
-        found = journal.payment(label.source, label.id)[0]
+    if subject in SUBJECTS:
+        found = journal.scored(subject, label.source, label.id)[0]
     else:
         found = store.read(statement("find_entity", **ENTITIES["account"]._asdict()), id=label.id)
     if not found:

@@ -1,4 +1,4 @@
-"""The answer to a payment, as it is stored and as `--json` prints it."""
+"""The answer to a payment, log-in or staff session, as it is stored and as `--json` prints it."""
 
 import msgspec
 
@@ -47,6 +47,7 @@ class Subgraph(msgspec.Struct):
 
 class Decision(msgspec.Struct, kw_only=True):
     id: str
+    subject: str = "transaction"
     score: float
     probability: float | None = None
     action: str

@@ -1,5 +1,6 @@
 """Everything that can change a score, as it is journaled. Field names are a stored format."""
 
+import re
 from typing import ClassVar
 
 import msgspec
@@ -89,6 +90,23 @@ class Session(Identified, kw_only=True):
     latitude: float | None = None
     longitude: float | None = None
     attributes: dict[str, str] = {}
+    biometrics: dict[str, list[float]] = {}  # derived measures, never keys or traces
+
+
+class StaffSession(Identified, kw_only=True):
+    """All that an employee did between logging in, at `time`, and out."""
+
+    rank = 3
+    essential = ("employee", "accounts", "systems")
+    employee: str
+    department: str | None = None
+    role: str | None = None
+    minutes: float | None = None
+    megabytes: float | None = None
+    amount_minor: int | None = None
+    currency: str | None = None
+    accounts: list[str] = []
+    systems: list[str] = []
 
 
 class Payment(Identified, kw_only=True):
@@ -134,12 +152,13 @@ class Outcome(Base, kw_only=True):
 
 
 class Rescore(Identified, kw_only=True):
-    """Carries a decision on a payment that was stored before it was scored."""
+    """Carries a decision on a payment or session that was stored before it was scored."""
 
+    subject: str = "transaction"
     attempt: int = 0
 
     def key(self) -> str:
-        return f"{super().key()}\n{self.attempt}"
+        return f"{super().key()}\n{self.subject}\n{self.attempt}"
 
 
 class Rebuild(Base, kw_only=True):
@@ -163,10 +182,72 @@ class ListEdit(Base, kw_only=True):
     author: str | None = None
 
 
-Event = Payment | Link | Session | Label | Outcome | Profile | Rescore | Rebuild | ModelChange | ListEdit
+class Fact(Base, kw_only=True):
+    """Of threat intelligence. `time` is when it arrived, and no part of its identity."""
+
+    source: str
+    confidence: int  # 0-100
+    tlp: str | None = None
+    seen_at: int | None = None  # when its source last modified or published it
+    valid_from: int | None = None
+    valid_until: int | None = None
+    revoked: bool = False
+
+    def key(self) -> str:
+        return Base.key(msgspec.structs.replace(self, time=0, stamped=False))
+
+
+class Threat(Fact, kw_only=True):
+    """A malware, actor, technique, report or the like. Its id begins with its type."""
+
+    id: str
+    type: str
+    name: str
+    aliases: list[str] = []
+    external_id: str | None = None
+    description: str | None = None
+    intent: str | None = None
+    warnings: list[str] = []  # what it says of the bank's own brand
+
+
+class ThreatLink(Fact, kw_only=True):
+    id: str
+    head: str
+    tail: str
+    type: str
+
+
+class Indicator(Fact, kw_only=True):
+    """Of those with one id, the last seen stands. One id may have several values."""
+
+    id: str
+    kind: str
+    value: str
+    category: str
+    severity: float  # 0-1
+    report: str
+    title: str  # the report's
+    imitates: str | None = None  # the bank's own domain or brand
+
+    @property
+    def shown_title(self) -> str:
+        """Decisions travel further than TLP:RED allows."""
+        return "a TLP:RED report" if self.tlp == "red" else self.title
+
+
+Scored = Payment | Session | StaffSession
+Intel = Threat | ThreatLink | Indicator
+Event = Scored | Intel | Link | Label | Outcome | Profile | Rescore | Rebuild | ModelChange | ListEdit
+# What gets a decision, by its name as a subject.
+SUBJECTS: dict[str, type[Scored]] = {"transaction": Payment, "session": Session, "staff_session": StaffSession}
+SUBJECT_NAMES = {kind: name for name, kind in SUBJECTS.items()}
 
 encode_event = msgspec.msgpack.Encoder().encode
 decode_event = msgspec.msgpack.Decoder(Event).decode
+
+
+def event_name(event: Event) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", type(event).__name__).lower()
 
 
 def id_key(kind: type[Identified], source: str, id: str) -> str:

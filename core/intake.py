@@ -3,13 +3,13 @@
 import ipaddress
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
 from typing import Any
 
-from . import clock, money
+from . import biometrics, clock, money
 from .cards import CardHasher
 from .errors import InvalidInput
 from .events import (
@@ -17,6 +17,7 @@ from .events import (
     DEFAULT_SOURCE,
     LISTED_KINDS,
     OUTCOMES,
+    SUBJECTS,
     Base,
     Label,
     Link,
@@ -25,11 +26,13 @@ from .events import (
     Payment,
     Profile,
     Session,
+    StaffSession,
 )
 
 LONGEST_ID = 256
 LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 500
+MOST_ACCESSES = 100_000
 FURTHEST_AHEAD = clock.DAY
 DERIVED_ID_PREFIX = "auto-"
 
@@ -38,6 +41,7 @@ _PLACEHOLDERS = frozenset(
 )
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
+_TYPED = re.compile(r"keys?|key_?(codes?|names?|strokes?|events|log)|typed(_\w+)?|pass(word|code)|pin", re.IGNORECASE)
 _BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
 
 Fields = Mapping[str, Any]
@@ -80,9 +84,10 @@ def parse_boolean(field: str, value: object) -> bool:
 
 
 @lru_cache(maxsize=65_536)
-def _canonical_ip(text: str) -> str:
+def canonical_ip(text: str) -> str:
     try:
-        return str(ipaddress.ip_address(text))
+        address = ipaddress.ip_address(text)
+        return str(getattr(address, "ipv4_mapped", None) or address)
     except ValueError:
         return text  # banks often send a pseudonym in its place
 
@@ -109,6 +114,27 @@ def _degrees(fields: Fields, field: str, limit: int) -> float | None:
     except ValueError:
         pass
     raise InvalidInput(field, f"{text!r} is not a number from -{limit} to {limit}")
+
+
+def _quantity(fields: Fields, field: str) -> float | None:
+    if (text := as_text(fields.get(field))) is None:
+        return None
+    try:
+        quantity = float(money.as_written(text, "") if isinstance(fields[field], str) else text)
+    except InvalidInput:
+        raise InvalidInput(field, f"{text!r} may have thousands or decimals. Write it like 1234.50") from None
+    except ValueError:
+        quantity = math.nan
+    if not 0 <= quantity < money.LARGEST_MINOR:
+        raise InvalidInput(field, f"{text!r} is not a number of zero or more")
+    return quantity
+
+
+def as_list(value: Any) -> list[Any]:
+    """A cell may hold a list, or its items with semicolons, commas or bars between them."""
+    if isinstance(value, str):
+        return [item.strip(" \"'") for item in re.split(r"[;,|\n]", value.strip("[] "))]
+    return list(value) if isinstance(value, Iterable) else [] if value is None else [value]
 
 
 def _name(fields: Fields, field: str) -> str | None:
@@ -174,7 +200,35 @@ class Intake:
             time=time,
             stamped=stamped,
             account=_required(self._account(fields, "account", "bank"), "account"),
+            biometrics=biometrics.derive(fields),
             **self._context(fields),
+        )
+        if typed := next(filter(_TYPED.fullmatch, session.attributes), None):
+            raise InvalidInput(typed, "may say which keys were typed, which is never stored. Leave it out")
+        session.id = session.id or self._derived_id(session)
+        return session
+
+    def staff_session(self, fields: Fields) -> StaffSession:
+        time, stamped = self._time(fields, "time")
+        currency, amount = money.parse_currency(as_text(fields.get("currency"))), fields.get("amount")
+        accounts, systems = (as_list(fields.get(field)) for field in ("accounts", "systems"))
+        if len(accounts) + len(systems) > MOST_ACCESSES:
+            raise InvalidInput("accounts", f"and systems are more than {MOST_ACCESSES:,}")
+        accounts = (self._account({"accounts": id, "bank": fields.get("bank")}, "accounts", "bank") for id in accounts)
+        session = StaffSession(
+            id=_name(fields, "id") or "",
+            source=self._source_of(fields),
+            time=time,
+            stamped=stamped,
+            employee=_required(self._id(fields, "employee"), "employee"),
+            department=self._id(fields, "department"),
+            role=self._id(fields, "role"),
+            minutes=_quantity(fields, "minutes"),
+            megabytes=_quantity(fields, "megabytes"),
+            amount_minor=None if as_text(amount) is None else money.parse_amount(amount, currency),
+            currency=currency,
+            accounts=sorted(set(filter(None, accounts))),
+            systems=sorted(set(filter(None, (self._id({"systems": id}, "systems") for id in systems)))),
         )
         session.id = session.id or self._derived_id(session)
         return session
@@ -189,7 +243,7 @@ class Intake:
 
     def label(self, fields: Fields) -> Label:
         time, stamped = self._time(fields, "reported_at")
-        subject = _choice(fields, "subject", ("transaction", "account"))
+        subject = _choice(fields, "subject", ("account", *SUBJECTS))
         return Label(
             time=time,
             stamped=stamped,
@@ -273,7 +327,7 @@ class Intake:
         if kind == "card":
             return self.cards.token(name)
         name = self.cards.scrub(name)
-        return _canonical_ip(name) if kind == "ip" else name.lower() if kind == "email" else name
+        return canonical_ip(name) if kind == "ip" else name.lower() if kind == "email" else name
 
     def _text(self, field: str, value: object) -> str | None:
         text = as_text(value)

@@ -1,34 +1,52 @@
-"""Events as the engine sees them: one fixed-width row each, with hashes in place of ids."""
+"""Events as the engine sees them: a fixed-width row each, with hashes in place of ids.
 
+What an event has any number of, such as attributes, follows it as 64-bit cells in DETAIL rows.
+"""
+
+import math
+import re
+import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import xxhash
 
-from . import money
+from . import biometrics, money
+from .addresses import address_number, range_number
 from .events import (
     CREDENTIAL_KINDS,
+    SUBJECTS,
     VICTIM_FRAUD_TYPES,
     Event,
+    Identified,
+    Indicator,
     Label,
     Link,
+    ListEdit,
     Outcome,
     Payment,
     Profile,
-    Rescore,
     Session,
+    StaffSession,
     id_key,
 )
 from .jit import kernel
 from .tables import Array
 
 OTHER, PAYMENT, LINK, SESSION, PAYMENT_LABEL, ACCOUNT_LABEL, VOID, PROFILE, RESCORE = range(9)
+STAFF, SESSION_LABEL, STAFF_LABEL, DETAIL, INDICATOR, LIST_EDIT = range(9, 15)
 CASH, ACCOUNT, MERCHANT, CARD, DEVICE, IP, PHONE, EMAIL, ADDRESS = range(9)
 NODE_KINDS = ("cash", "account", "merchant", *CREDENTIAL_KINDS)
-# A row's `flag`. For a profile it says that `time` is when the account was opened.
+_EVENT, _EMPLOYEE, _GROUP, _SYSTEM = range(len(NODE_KINDS), len(NODE_KINDS) + 4)
+# A row's `flag`. For a profile it says that `time` is when the account was opened, and for a rescore it is a kind.
 GENUINE, FRAUD, FRAUD_ON_PAYER = range(3)
+# A detail row's `flag`. Each of NAMED's cells is a 32-bit name above a 32-bit value, and the others are keys.
+NAMED, ACCOUNTS, SYSTEMS = range(3)
+MINUTES, MEGABYTES = 1, 2  # the names of a staff session's numbers
+IS_NUMBER = 1  # the lowest bit of an attribute's name
 
 ROW = np.dtype(
     [
@@ -38,13 +56,16 @@ ROW = np.dtype(
         ("kind", "u1"),
         ("flag", "u1"),
         ("payee_kind", "u1"),  # for a link, the credential is the payee
-        ("key", "u8"),  # of the payment that the event is, or is about
-        ("payer", "u8"),
-        ("payee", "u8"),
-        ("card", "u8"),
+        ("key", "u8"),  # of the payment or session that the event is, or is about
+        ("payer", "u8"),  # or the employee
+        ("payee", "u8"),  # or the employee's department
+        ("card", "u8"),  # or the employee's role
         ("device", "u8"),
         ("ip", "u8"),
+        ("address", "u8"),  # or how many accounts the employee opened
         ("amount", "f8"),
+        ("latitude", "f4"),
+        ("longitude", "f4"),
         ("currency", "u2"),
         ("type", "u2"),
         ("channel", "u2"),
@@ -53,7 +74,18 @@ ROW = np.dtype(
     ],
     align=True,
 )
-_NO_PAYMENT_DETAIL = (0.0, 0, 0, 0, 0, 0)
+_CELLS = ("key", "payer", "payee", "card", "device", "ip", "address")
+_BLANK = dict.fromkeys(ROW.names or (), 0)
+_LABEL_KINDS = {Payment: PAYMENT_LABEL, Session: SESSION_LABEL, StaffSession: STAFF_LABEL}
+_MATCHED_KINDS = {name: NODE_KINDS.index(name) for name in ("ip", "device", "phone", "email")}
+_MATCHED_KINDS |= {"cidr": IP, "iban": ACCOUNT, "wallet": ACCOUNT, "account": ACCOUNT}
+_FOR_EVER = 2**62
+_STRETCH = 16_384
+CURRENCY_NUMBERS = 1000
+# Longer whole numbers, and those with a leading zero, are ids.
+_NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9]\d{0,6})|\d{0,15}\.\d+(?:[eE][-+]?\d)?)")
+
+Fields = dict[str, Any]
 
 
 def entity_key(kind: int, id: str | None) -> int:
@@ -61,8 +93,12 @@ def entity_key(kind: int, id: str | None) -> int:
     return xxhash.xxh3_64_intdigest(id.encode(), kind) or 1 if id else 0
 
 
-def payment_key(source: str, id: str) -> int:
-    return entity_key(len(NODE_KINDS), id_key(Payment, source, id))
+def event_key(kind: type[Identified], source: str, id: str) -> int:
+    return entity_key(_EVENT, id_key(kind, source, id))
+
+
+def column_code(name: str) -> int:
+    return (zlib.crc32(name.encode()) | 2) & ~IS_NUMBER
 
 
 @lru_cache(maxsize=4096)
@@ -70,39 +106,169 @@ def _code(text: str | None) -> int:
     return zlib.crc32(text.lower().encode()) % 65_535 + 1 if text else 0
 
 
-def _row(seq: int, event: Event) -> tuple[float, ...]:
-    kind = flag = payee_kind = key = payer = payee = card = device = ip = 0
-    detail = _NO_PAYMENT_DETAIL
-    if isinstance(event, Payment):
-        kind, key, payer = PAYMENT, payment_key(event.source, event.id), entity_key(ACCOUNT, event.payer)
-        payee_kind = MERCHANT if event.merchant else ACCOUNT if event.payee else CASH
-        payee, card = entity_key(payee_kind, event.merchant or event.payee), entity_key(CARD, event.card)
-        amount, currency = money.to_float(event.amount_minor, event.currency), money.currency_number(event.currency)
-        detail = amount, currency, _code(event.type), _code(event.channel), _code(event.category), _code(event.country)
-    elif isinstance(event, Session):
-        kind, payer = SESSION, entity_key(ACCOUNT, event.account)
-    elif isinstance(event, Link):
-        kind, payer, payee_kind = LINK, entity_key(ACCOUNT, event.account), NODE_KINDS.index(event.kind)
-        payee = entity_key(payee_kind, event.value)
-    elif isinstance(event, Label):
-        flag = GENUINE if not event.fraud else FRAUD_ON_PAYER if event.fraud_type in VICTIM_FRAUD_TYPES else FRAUD
-        if event.subject == "account":
-            kind, payer = ACCOUNT_LABEL, entity_key(ACCOUNT, event.id)
-        else:
-            kind, key = PAYMENT_LABEL, payment_key(event.source, event.id)
-    elif isinstance(event, Outcome) and event.voids:
-        kind, key = VOID, payment_key(event.source, event.id)
-    elif isinstance(event, Profile):
-        kind, payer, flag = PROFILE, entity_key(ACCOUNT, event.account), event.opened_at is not None
-    elif isinstance(event, Rescore):
-        kind, key = RESCORE, payment_key(event.source, event.id)
-    if isinstance(event, Payment | Session):
-        device, ip = entity_key(DEVICE, event.device), entity_key(IP, event.ip)
-    return seq, event.time, event.rank, kind, flag, payee_kind, key, payer, payee, card, device, ip, *detail
+def _number_cell(name: int, value: float) -> int:
+    return name << 32 | int.from_bytes(struct.pack("<f", value), "little")
+
+
+def _attribute_cell(name: str, text: str) -> int:
+    if _NUMBER.fullmatch(text):
+        return _number_cell(column_code(name) | IS_NUMBER, float(text))
+    return column_code(name) << 32 | zlib.crc32(text.encode())
+
+
+def _context(event: Payment | Session) -> Fields:
+    placed = event.latitude is not None and event.longitude is not None
+    return {
+        "key": event_key(type(event), event.source, event.id),
+        "device": entity_key(DEVICE, event.device),
+        "ip": entity_key(IP, event.ip),
+        "address": address_number(event.ip),
+        "latitude": event.latitude if placed else math.nan,
+        "longitude": event.longitude if placed else math.nan,
+        "channel": _code(event.channel),
+        "country": _code(event.country),
+    }
+
+
+def _payment(event: Payment) -> Fields:
+    payee_kind = MERCHANT if event.merchant else ACCOUNT if event.payee else CASH
+    return _context(event) | {
+        "kind": PAYMENT,
+        "payee_kind": payee_kind,
+        "payer": entity_key(ACCOUNT, event.payer),
+        "payee": entity_key(payee_kind, event.merchant or event.payee),
+        "card": entity_key(CARD, event.card),
+        "amount": money.to_float(event.amount_minor, event.currency),
+        "currency": money.currency_number(event.currency),
+        "type": _code(event.type),
+        "category": _code(event.category),
+    }
+
+
+def _staff(event: StaffSession) -> Fields:
+    return {
+        "kind": STAFF,
+        "key": event_key(StaffSession, event.source, event.id),
+        "payer": entity_key(_EMPLOYEE, event.employee),
+        "payee": entity_key(_GROUP, f"{event.department}"),
+        "card": entity_key(_GROUP, f"{event.department}\n{event.role}"),
+        "address": len(event.accounts),
+        "amount": math.nan if event.amount_minor is None else money.to_float(event.amount_minor, event.currency),
+        "currency": money.currency_number(event.currency),
+    }
+
+
+def _link(event: Link) -> Fields:
+    kind = NODE_KINDS.index(event.kind)
+    ends = {"payer": entity_key(ACCOUNT, event.account), "payee": entity_key(kind, event.value)}
+    return ends | {"kind": LINK, "payee_kind": kind, "address": address_number(event.value) if kind == IP else 0}
+
+
+def _label(event: Label) -> Fields:
+    flag = GENUINE if not event.fraud else FRAUD_ON_PAYER if event.fraud_type in VICTIM_FRAUD_TYPES else FRAUD
+    if kind := SUBJECTS.get(event.subject):
+        return {"kind": _LABEL_KINDS[kind], "flag": flag, "key": event_key(kind, event.source, event.id)}
+    return {"kind": ACCOUNT_LABEL, "flag": flag, "payer": entity_key(ACCOUNT, event.id)}
+
+
+def _verdict_on(id: str, key: int, weight: float, seen: int, since: int | None, until: int | None) -> Fields:
+    """An indicator or list entry. Its times are in the cells that other rows have for credentials."""
+    times = {"card": max(seen, 0), "device": max(since or 0, 0), "ip": _FOR_EVER if until is None else max(until, 0)}
+    return times | {"key": entity_key(_EVENT, id), "payer": key, "amount": weight}
+
+
+def _indicator(event: Indicator) -> Fields:
+    if (kind := _MATCHED_KINDS.get(event.kind)) is None:
+        return {}
+    weight, seen = event.severity * event.confidence / 100 * (not event.revoked), event.seen_at or event.time
+    fields = _verdict_on(event.id, entity_key(kind, event.value), weight, seen, event.valid_from, event.valid_until)
+    if event.kind == "cidr":
+        fields["address"], free = range_number(event.value)
+        fields["type"] = free + 1
+    return fields | {"kind": INDICATOR}
+
+
+def _list_edit(event: ListEdit) -> Fields:
+    id, key = f"{event.kind}\n{event.value}", entity_key(NODE_KINDS.index(event.kind), event.value)
+    return _verdict_on(id, key, -(event.list == "allow"), event.time, None, event.expires_at) | {"kind": LIST_EDIT}
+
+
+_FIELDS: dict[type, Callable[[Any], Fields]] = {
+    Payment: _payment,
+    Session: lambda event: _context(event) | {"kind": SESSION, "payer": entity_key(ACCOUNT, event.account)},
+    StaffSession: _staff,
+    Link: _link,
+    Indicator: _indicator,
+    ListEdit: _list_edit,
+    Label: _label,
+    Outcome: lambda event: {"kind": VOID, "key": event_key(Payment, event.source, event.id)} if event.voids else {},
+    Profile: lambda event: {
+        "kind": PROFILE,
+        "payer": entity_key(ACCOUNT, event.account),
+        "flag": event.opened_at is not None,
+    },
+}
+
+
+def _cells(event: Event) -> Iterable[tuple[int, list[int]]]:
+    if isinstance(event, Payment) and event.attributes:
+        return [(NAMED, [_attribute_cell(*attribute) for attribute in event.attributes.items()])]
+    if isinstance(event, Session):
+        first = (
+            (biometrics.MEASURES[name] * biometrics.WIDTH + 1, values) for name, values in event.biometrics.items()
+        )
+        return [(NAMED, [_number_cell(*cell) for slot, values in first for cell in enumerate(values, slot)])]
+    if isinstance(event, StaffSession):
+        numbers = (MINUTES, event.minutes), (MEGABYTES, event.megabytes)
+        return [
+            (NAMED, [_number_cell(name, value) for name, value in numbers if value is not None]),
+            (ACCOUNTS, [entity_key(ACCOUNT, account) for account in event.accounts]),
+            (SYSTEMS, [entity_key(_SYSTEM, system.lower()) for system in event.systems]),
+        ]
+    return ()
+
+
+def _rows(events: Iterable[tuple[int, Event]]) -> Iterator[tuple[Any, ...]]:
+    for seq, event in events:
+        blank, fields = _BLANK | {"seq": seq, "time": event.time, "rank": event.rank}, _FIELDS.get(type(event))
+        yield tuple((blank | fields(event) if fields else blank).values())
+        for flag, cells in _cells(event):
+            for start in range(0, len(cells), len(_CELLS)):
+                detail = dict(zip(_CELLS, cells[start : start + len(_CELLS)], strict=False), kind=DETAIL, flag=flag)
+                yield tuple((blank | detail).values())
 
 
 def to_rows(events: Iterable[tuple[int, Event]]) -> Array:
-    return np.fromiter((_row(seq, event) for seq, event in events), ROW)
+    return np.fromiter(_rows(events), ROW)
+
+
+def heads(rows: Array) -> Array:
+    """Where each event's own row is."""
+    return np.flatnonzero(rows["kind"] != DETAIL)
+
+
+def events_at(rows: Array, chosen: Array) -> Array:
+    """The rows of the events that a mask, with one place for each event, chooses."""
+    return rows[chosen if len(chosen) == len(rows) else chosen[np.cumsum(rows["kind"] != DETAIL) - 1]]
+
+
+def in_stretches(rows: Array) -> list[Array]:
+    """Of whole events. State reserves room for the worst case, so a long history goes in by parts."""
+    return [rows] if len(rows) <= _STRETCH else np.split(rows, heads(rows)[_STRETCH::_STRETCH])
+
+
+def cells_of(rows: Array, kind: int, flag: int) -> tuple[Array, Array]:
+    """The cells of events of one kind, after each one's owner: its place among those events."""
+    kinds = rows["kind"]
+    details = np.flatnonzero((kinds == DETAIL) & (rows["flag"] == flag))
+    details = details[kinds[kinds != DETAIL][np.cumsum(kinds != DETAIL)[details] - 1] == kind]
+    cells = np.column_stack([rows[name][details] for name in _CELLS])
+    return np.repeat(np.cumsum(kinds == kind)[details] - 1, (cells != 0).sum(axis=1)), cells[cells != 0]
+
+
+def split_cells(cells: Array) -> tuple[Array, Array]:
+    """Named cells' names, and their values as numbers."""
+    return (cells >> np.uint64(32)).astype(np.int64), cells.astype(np.uint32).view(np.float32)
 
 
 def in_replay_order(rows: Array, rebuilt_through: int) -> Array:
@@ -120,7 +286,7 @@ def blank_foreign_amounts(rows: Array, seen: Array, count: bool) -> None:
     for at in range(len(rows)):
         currency = rows[at].currency
         if currency != 0:
-            if count:
+            if count and rows[at].kind == PAYMENT:
                 seen[currency] += 1
                 if seen[0] == 0 or seen[currency] > seen[seen[0]]:
                     seen[0] = currency

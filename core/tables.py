@@ -30,9 +30,9 @@ def grown(array: Array, rows: int, blank: Array | None = None) -> Array:
 
 def grown_map(slots: Array, keys: int) -> Array:
     """A hash map from non-zero keys to rows, kept at most half full."""
-    if 2 * keys <= len(slots):
+    if 2 * keys < len(slots):
         return slots
-    larger = np.zeros(1 << (2 * max(keys, 512)).bit_length(), SLOT)
+    larger = np.zeros(1 << (2 * max(int(keys), 512)).bit_length(), SLOT)
     _rehash(slots, larger)
     return larger
 
@@ -64,6 +64,41 @@ def put(slots: Array, key: int, row: int) -> None:
     slot = slots[_probe(slots, key)]
     slot.key = key
     slot.row = row
+
+
+@kernel
+def _find_all(slots: Array, keys: Array, found: Array) -> None:
+    for at in range(len(keys)):
+        found[at] = find(slots, keys[at])
+
+
+def find_all(slots: Array, keys: Array) -> Array:
+    _find_all(slots, np.ascontiguousarray(keys, np.uint64), found := np.empty(len(keys), np.int32))
+    return found
+
+
+@kernel
+def _put_all(slots: Array, keys: Array, first: int) -> None:
+    for at in range(len(keys)):
+        put(slots, keys[at], first + at)
+
+
+class Numbering:
+    """Numbers keys in the order in which they are added."""
+
+    def __init__(self) -> None:
+        self._slots, self._count = grown_map(np.zeros(0, SLOT), 1), 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def add(self, keys: Array) -> None:
+        self._slots = grown_map(self._slots, self._count + len(keys))
+        _put_all(self._slots, np.ascontiguousarray(keys), self._count)
+        self._count += len(keys)
+
+    def find(self, keys: Array) -> Array:
+        return find_all(self._slots, keys)
 
 
 @kernel

@@ -8,6 +8,7 @@ WITH collect(case) AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END AS cut
 UNWIND found[..toInteger($limit)] AS row
 RETURN row.caseId AS case, row.kind AS kind, row.moneyAtRisk AS moneyAtRisk, row.currency AS currency,
-  [(subject)-[:SUBJECT_OF]->(row) | coalesce(subject.ringId, subject.accountNumber, subject.transactionId)] AS subjects,
+  [(subject)-[:SUBJECT_OF]->(row) | coalesce(subject.ringId, subject.accountNumber, subject.transactionId,
+    subject.employeeId, subject.value, subject.name)] AS subjects,
   COUNT { ()-[:TRIGGERED]->(row) } AS alerts, row.openedAt AS opened, nullIf(trim(cut), '') AS cut,
   [path = ()-[:SUBJECT_OF]->(row) | path] AS graph

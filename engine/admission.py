@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..core.errors import Conflict
-from ..core.events import Event, Identified, Payment, Rescore
+from ..core.events import SUBJECT_NAMES, Event, Identified, Rescore, Scored
 from .journal import Entry, Journal
 
 
@@ -32,11 +32,13 @@ class Admission:
             return conflict
         return Admitted(entry, False)
 
-    def admit_rescore(self, payment: Payment) -> Entry:
-        """The entry for the decision on a payment that was stored without one. It may hold that decision already."""
-        earlier = self._journal.rescores(payment.source, payment.id)
+    def admit_rescore(self, event: Scored) -> Entry:
+        """The entry for the decision on an event that was stored without one. It may hold that decision already."""
+        earlier = self._journal.rescores(subject := SUBJECT_NAMES[type(event)], event.source, event.id)
         if decided := next((entry for entry in earlier if entry.decision), None):
             return decided
-        admitted = self.admit(Rescore(id=payment.id, source=payment.source, time=payment.time, attempt=len(earlier)))
+        admitted = self.admit(
+            Rescore(id=event.id, source=event.source, time=event.time, subject=subject, attempt=len(earlier))
+        )
         assert isinstance(admitted, Admitted)
         return admitted.entry

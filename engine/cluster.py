@@ -39,6 +39,7 @@ def private_ray() -> Iterator[None]:
     os.environ.setdefault("RAY_AUTH_TOKEN", os.urandom(32).hex())
     own, earlier, roots = dict(os.environ), set(psutil.Process().children()), set[psutil.Process]()
     # Workers search the folder that a command was typed in for nothing: it may hold files named like modules.
+    os.environ.setdefault("XDG_CACHE_HOME", str(Path.home() / ".cache"))  # where the text encoder is
     os.environ.update(HOME=str(folder), RINGFENCE_CACHE=str(cache_dir()), PYTHONSAFEPATH="1")
     import ray
     from ray.job_config import JobConfig

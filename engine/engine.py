@@ -1,82 +1,105 @@
 """The engine: events in, scores out. Serving, training and backtests all run this class."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from ..behavior.dual import BehaviorScore, CarriedRisk
+from ..behavior.encoder import Encoder
 from ..behavior.habits import Habits
-from ..core.rows import PAYMENT, blank_foreign_amounts
-from ..core.scorer import GROUPS, Scorer
-from ..core.tables import NONE, Array
-from ..fusion.defaults import CONFIRMED
-from ..fusion.fusion import Fuser
+from ..behavior.logins import Logins
+from ..behavior.sequence import SequenceScorer
+from ..behavior.staff import StaffHabits
+from ..behavior.staff_networks import StaffNetworks
+from ..core.rows import (
+    CURRENCY_NUMBERS,
+    PAYMENT,
+    RESCORE,
+    SESSION,
+    STAFF,
+    blank_foreign_amounts,
+    events_at,
+    heads,
+    in_stretches,
+)
+from ..core.scorer import Scorer
+from ..core.tables import NONE, Array, Numbering
+from ..fusion.defaults import LOGINS
 from ..gnn.scorer import GnnScorer
+from ..graph.access import Accesses
 from ..graph.features import GraphFeatures
+from ..graph.logins import LoginLinks
+from ..intel.matching import Threats
 from .model import Model
+from .panel import Panel, Scores
 
-_CURRENCY_NUMBERS = 1000
 
-
-@dataclass(frozen=True)
-class Scores:
-    payments: Array
-    signals: Array
-    contributions: Array
-    components: Array  # by group; NaN where a group had no signal
-    log_odds: Array
-    actions: Array
+def scored_kinds(own_rows: Array) -> Array:
+    return np.where(own_rows["kind"] == RESCORE, own_rows["flag"], own_rows["kind"])
 
 
 class Engine:
     def __init__(self, model: Model) -> None:
-        self.model = model
-        graph = GraphFeatures()
-        self.index = graph.index
-        self.gnn = GnnScorer(self.index, model.networks) if model.networks else None
-        self.scorers: list[Scorer] = [Habits(), graph, *([self.gnn] if self.gnn else [])]
-        self.signals = [signal for scorer in self.scorers for signal in scorer.signals]
-        self.columns = {signal.code: column for column, signal in enumerate(self.signals)}
-        self.fuser = Fuser(model.fusion, self.signals)
-        groups = [scorer.group for scorer in self.scorers for _ in scorer.signals]
-        self._in_group = np.array(groups)[:, None] == np.array(GROUPS)
-        self._confirmed = [self.columns[curve.code] for curve in CONFIRMED]
-        self._currencies = np.zeros(_CURRENCY_NUMBERS, np.int64)
+        self.model, behavior = model, model.behavior
+        graph, self.habits, logins, self.staff_habits = GraphFeatures(), Habits(), Logins(behavior), StaffHabits()
+        self.index = index = graph.index
+        self.gnn = GnnScorer(index, model.networks) if model.networks else None
+        self.threats, accesses = Threats(index, logins), Accesses(index)
 
-    def step(self, rows: Array, score_mask: Array) -> Scores:
-        """Takes the events in, and scores the masked payments, each as of its own arrival."""
+        self.logins = Panel(SESSION, [logins, LoginLinks(index), self.threats.of_logins], LOGINS)
+        self.staff = Panel(
+            STAFF, [self.staff_habits, accesses, StaffNetworks(self.staff_habits, behavior.networks)], model.staff
+        )
+        scorers: list[Scorer] = [self.habits, BehaviorScore(self.habits, logins, behavior), graph]
+        scorers += [CarriedRisk(logins, self._login_log_odds), accesses.of_payments, self.threats]
+        scorers += [self.gnn] if self.gnn else []
+        if encoding := behavior.learned.encoding:
+            scorers.append(SequenceScorer(self.habits, Encoder(encoding), behavior.sequence_networks))
+        self.payments = Panel(PAYMENT, scorers, model.fusion)
+        self.panels = {panel.kind: panel for panel in (self.payments, self.logins, self.staff)}
+
+        # The others read the index and the log-ins, so those take each event first.
+        self._takers = list(
+            dict.fromkeys([graph, logins, *(s for panel in self.panels.values() for s in panel.scorers)])
+        )
+        self._numberings = {SESSION: Numbering(), STAFF: Numbering()}
+        self._currencies = np.zeros(CURRENCY_NUMBERS, np.int64)
+
+    def step(self, rows: Array, score_mask: Array) -> dict[int, Scores]:
+        """Takes the events in, and scores the masked ones, each as of its own arrival. The result is by their kind."""
         self.apply(rows)
-        return self.score(self.find_or_stage(rows[score_mask]))
-
-    def find_or_stage(self, rows: Array) -> Array:
-        """Payments' numbers. One that the state lacks is staged: a dry run, or history that awaits its rebuild."""
-        payments = self.index.payment_numbers(rows["key"])
-        if (absent := payments == NONE).any():
-            payments[absent] = self.stage(rows[absent])
-        return payments
+        return self.judge(events_at(rows, score_mask))
 
     def apply(self, rows: Array) -> None:
-        rows = rows.copy()
-        blank_foreign_amounts(rows, self._currencies, True)
-        for scorer in self.scorers:
-            scorer.apply(rows)
+        for stretch in in_stretches(rows):
+            self._take(stretch, keep=True)
+            for kind, numbering in self._numberings.items():
+                if len(keys := stretch["key"][stretch["kind"] == kind]):
+                    numbering.add(keys)
 
-    def stage(self, rows: Array) -> Array:
-        """Numbers under which these payments can be scored, until the next events, without being counted."""
-        rows = rows.copy()
-        rows["kind"] = PAYMENT
-        blank_foreign_amounts(rows, self._currencies, False)
-        for scorer in self.scorers:
-            scorer.stage(rows)
-        return self.index.payment_count + np.arange(len(rows), dtype=np.int32)
+    def judge(self, rows: Array) -> dict[int, Scores]:
+        """An event that the state lacks is scored as if it came next: a dry run, or history that awaits its rebuild."""
+        places = heads(rows)
+        keys, kinds, numbers = rows["key"][places], scored_kinds(rows[places]), np.zeros(len(places), np.int32)
+        masks = {kind: kinds == kind for kind in set(kinds.tolist())}
+        for kind, own in masks.items():
+            numbers[own] = (
+                self.index.payment_numbers(keys[own]) if kind == PAYMENT else self._numberings[kind].find(keys[own])
+            )
+        if (absent := numbers == NONE).any():
+            staged = events_at(rows, absent)
+            staged["kind"][heads(staged)] = kinds[absent]
+            self._take(staged, keep=False)
+            for kind, own in masks.items():
+                numbers[own & absent] = self.count(kind) + np.arange((own & absent).sum())
+        return {kind: self.panels[kind].score(numbers[own]) for kind, own in masks.items()}
 
-    def measure(self, payments: Array) -> Array:
-        return np.hstack([scorer.measure(payments) for scorer in self.scorers])
+    def count(self, kind: int) -> int:
+        return self.index.payment_count if kind == PAYMENT else len(self._numberings[kind])
 
-    def score(self, payments: Array) -> Scores:
-        signals = self.measure(payments)
-        contributions = self.fuser.contributions(signals)
-        components = contributions @ self._in_group
-        log_odds = self.fuser.bias + components.sum(axis=1)
-        components[:, ~self._in_group.any(axis=0)] = np.nan
-        actions = self.model.thresholds.actions(log_odds, (signals[:, self._confirmed] == 1).any(axis=1))
-        return Scores(payments, signals, contributions, components, log_odds, actions)
+    def _take(self, rows: Array, *, keep: bool) -> None:
+        blank_foreign_amounts(rows := rows.copy(), self._currencies, keep)
+        for scorer in self._takers:
+            scorer.take(rows, keep=keep)
+
+    def _login_log_odds(self, numbers: Array) -> Array:
+        """But for threats, which a payment meets anew."""
+        return self.logins.fuser.bias + np.nansum(self.logins.score(numbers).components[:, :2], axis=1)

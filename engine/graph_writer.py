@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.decision import Components, Decision
 from ..core.errors import RingfenceError
-from ..core.events import Payment, Rescore
+from ..core.events import Payment, Rescore, Scored
 from ..core.home import Home
 from ..cypher import statement
 from ..graph.batch import Batch
@@ -57,9 +57,9 @@ class GraphWriter:
         batch = Batch()
         for seq, event, decision, _ in entries:
             scored = event
-            if isinstance(event, Rescore) and (own := self._journal.payment(event.source, event.id)[0]):
+            if isinstance(event, Rescore) and (own := self._journal.scored(event.subject, event.source, event.id)[0]):
                 scored = own.event
-            batch.add(seq, event, decision, scored if isinstance(scored, Payment) else None)
+            batch.add(seq, event, decision, scored if isinstance(scored, Scored) else None)
         return batch
 
 

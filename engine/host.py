@@ -6,12 +6,13 @@ import numpy as np
 
 from ..core.decision import Reason
 from ..core.home import Home
-from ..core.rows import PAYMENT, ROW, in_replay_order, to_rows
+from ..core.rows import ROW, heads, in_replay_order, to_rows
 from ..core.tables import Array
 from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, encode_answers
-from .engine import Engine
+from .engine import Engine, scored_kinds
 from .journal import Epoch, Journal
 from .model import load_model
+from .panel import Scores
 
 
 class EngineHost:
@@ -23,10 +24,10 @@ class EngineHost:
     def warm(self, through: int) -> None:
         """Loads history, then runs every kernel once so that no payment waits for the compiler."""
         self.catch_up(through)
-        nobody = np.zeros(1, ROW)
-        nobody["kind"] = PAYMENT
-        self.engine.step(nobody[:0], np.zeros(0, bool))
-        self.dry_run(nobody.tobytes(), bytes([DECISION_WITH_EVIDENCE]), through)
+        nobody = np.zeros(len(self.engine.panels), ROW)
+        nobody["kind"] = list(self.engine.panels)
+        self.engine.apply(nobody[:0])
+        self.dry_run(nobody.tobytes(), bytes([DECISION_WITH_EVIDENCE] * len(nobody)), through)
         gc.freeze()
 
     def catch_up(self, through: int) -> Array:
@@ -47,16 +48,19 @@ class EngineHost:
         wants = np.frombuffer(wanted, np.uint8)
         rows, asked = np.frombuffer(row_bytes, ROW), wants != NO_ANSWER
         self.position = through
-        return encode_answers(
-            self.answerer.answers(self.engine.step(rows, asked), wants[asked] == DECISION_WITH_EVIDENCE)
-        )
+        return self._answers(self.engine.step(rows, asked), rows[heads(rows)[asked]], wants[asked])
 
     def dry_run(self, row_bytes: bytes, wanted: bytes, after: int) -> bytes:
         self.catch_up(after)
-        scores = self.engine.score(self.engine.find_or_stage(np.frombuffer(row_bytes, ROW)))
-        return encode_answers(self.answerer.answers(scores, np.frombuffer(wanted, np.uint8) == DECISION_WITH_EVIDENCE))
+        rows = np.frombuffer(row_bytes, ROW)
+        return self._answers(self.engine.judge(rows), rows[heads(rows)], np.frombuffer(wanted, np.uint8))
 
     def explain(self, row_bytes: bytes, through: int) -> tuple[Answer, list[Reason]]:
         self.catch_up(through)
-        scores = self.engine.score(self.engine.find_or_stage(np.frombuffer(row_bytes, ROW)))
+        (scores,) = self.engine.judge(np.frombuffer(row_bytes, ROW)).values()
         return self.answerer.answers(scores, np.ones(1, bool))[0], self.answerer.contributions(scores)
+
+    def _answers(self, scores: dict[int, Scores], own_rows: Array, wants: Array) -> bytes:
+        kinds, with_evidence = scored_kinds(own_rows), wants == DECISION_WITH_EVIDENCE
+        answers = {kind: iter(self.answerer.answers(scores[kind], with_evidence[kinds == kind])) for kind in scores}
+        return encode_answers([next(answers[kind]) for kind in kinds.tolist()])

@@ -11,7 +11,7 @@ import msgspec
 
 from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
 from ..core.errors import RingfenceError, Unavailable
-from ..core.events import Event, ListEdit, ModelChange, Payment, Rebuild, Rescore, decode_event, encode_event, id_key
+from ..core.events import SUBJECTS, Event, ListEdit, ModelChange, Rebuild, Rescore, decode_event, encode_event, id_key
 from ..core.home import Home, require_format
 
 FORMAT = 1
@@ -110,8 +110,8 @@ class Journal:
     def list_edits(self) -> list[ListEdit]:
         return [entry.event for entry in self._under(ListEdit.__name__) if isinstance(entry.event, ListEdit)]
 
-    def rescores(self, source: str, id: str) -> list[Entry]:
-        return self._under(id_key(Rescore, source, id))
+    def rescores(self, subject: str, source: str, id: str) -> list[Entry]:
+        return self._under(f"{id_key(Rescore, source, id)}\n{subject}")
 
     def entries(self, after: int, limit: int) -> list[Entry]:
         return list(
@@ -125,12 +125,12 @@ class Journal:
         for seq, body in self._db.execute(query, (after, through, epoch.rebuilt_through)):
             yield seq, decode_event(body)
 
-    def payment(self, source: str, id: str) -> tuple[Entry | None, Entry | None]:
-        """A payment's own entry, and the one with its decision: the same, unless it was stored before it was scored."""
-        own = self.find([key := id_key(Payment, source, id)]).get(key)
+    def scored(self, subject: str, source: str, id: str) -> tuple[Entry | None, Entry | None]:
+        """An event's own entry, and the one with its decision: the same, unless it was stored before it was scored."""
+        own = self.find([key := id_key(SUBJECTS[subject], source, id)]).get(key)
         if own is None or own.decision:
             return own, own
-        return own, next((entry for entry in self.rescores(source, id) if entry.decision), None)
+        return own, next((entry for entry in self.rescores(subject, source, id) if entry.decision), None)
 
     def _under(self, prefix: str) -> list[Entry]:
         """Keys are lines, from the general to the particular."""

@@ -13,10 +13,11 @@ import msgspec
 import numpy as np
 import safetensors.numpy
 
+from ..behavior.model import BehaviorModel, Learned
 from ..core.decision import BASELINE_VERSION
 from ..core.errors import NotFound, RingfenceError
 from ..core.home import Home, require_format, write_private
-from ..fusion.defaults import BASELINE
+from ..fusion.defaults import BASELINE, STAFF
 from ..fusion.fusion import Curve, Fusion
 from ..fusion.policy import Thresholds
 from ..fusion.trees import Trees
@@ -32,7 +33,8 @@ _MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
 class Model:
     version: str = BASELINE_VERSION
     fusion: Fusion = BASELINE
-    thresholds: Thresholds = field(default_factory=Thresholds)
+    staff: Fusion = STAFF
+    behavior: BehaviorModel = field(default_factory=BehaviorModel)
     networks: Sequence[ExportedNetwork] = ()
     ring_trees: Mapping[str, Trees] = field(default_factory=dict)
     card: Mapping[str, Any] = field(default_factory=dict)
@@ -42,6 +44,10 @@ class Model:
         return self.fusion.calibrated
 
     @property
+    def thresholds(self) -> Thresholds:
+        return self.fusion.thresholds
+
+    @property
     def ring_model(self) -> RingModel:
         judges = {name: trees.log_odds for name, trees in sorted(self.ring_trees.items())}
         model = RingModel([judge for name, judge in judges.items() if name.startswith("hindsight")])
@@ -49,14 +55,20 @@ class Model:
         return model if self.gives_probability else model._replace(even_odds=self.thresholds.step_up)
 
 
-class _Manifest(msgspec.Struct):
-    format: int
-    card: dict[str, Any]
+class _StoredFusion(msgspec.Struct):
     bias: float
     curves: list[Curve]
     tree_codes: list[str]
     calibrated: bool
     thresholds: Thresholds
+
+
+class _Manifest(msgspec.Struct):
+    format: int
+    card: dict[str, Any]
+    fusions: dict[str, _StoredFusion]
+    behavior: Learned
+    behavior_networks: list[str]
     networks: int
     ring_trees: list[str]
     sha256: dict[str, str]
@@ -71,18 +83,18 @@ def save_model(home: Home, model: Model) -> str:
     """Stores it as the next version, whole or not at all, and returns that version's name."""
     groups: dict[str, Any] = {f"gru{at}": network.gru for at, network in enumerate(model.networks)}
     groups |= {f"rings.{name}": trees for name, trees in model.ring_trees.items()}
-    groups |= {"trees": model.fusion.trees} if model.fusion.trees else {}
+    fusions = {"payments": model.fusion, "staff": model.staff}
+    groups |= {f"trees.{name}": fusion.trees for name, fusion in fusions.items() if fusion.trees}
     arrays = {f"{g}.{name}": np.ascontiguousarray(a) for g in groups for name, a in groups[g]._asdict().items()}
     files = {f"gnn{at}.onnx": network.onnx for at, network in enumerate(model.networks)}
+    files |= {f"{name}.onnx": onnx for name, onnx in model.behavior.networks.items()}
     files[_ARRAYS] = safetensors.numpy.save(arrays)
     manifest = _Manifest(
         format=FORMAT,
         card=dict(model.card),
-        bias=model.fusion.bias,
-        curves=list(model.fusion.curves),
-        tree_codes=list(model.fusion.tree_codes),
-        calibrated=model.fusion.calibrated,
-        thresholds=model.thresholds,
+        fusions={name: msgspec.convert(f, _StoredFusion, from_attributes=True) for name, f in fusions.items()},
+        behavior=model.behavior.learned,
+        behavior_networks=list(model.behavior.networks),
         networks=len(model.networks),
         ring_trees=list(model.ring_trees),
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
@@ -117,11 +129,17 @@ def load_model(home: Home, version: str) -> Model:
     def group(kind: Any, prefix: str) -> Any:
         return kind(*(arrays[f"{prefix}.{name}"].copy() for name in kind._fields))
 
-    trees = group(Trees, "trees") if manifest.tree_codes else None
+    def fusion(name: str) -> Fusion:
+        stored = manifest.fusions[name]
+        return Fusion(
+            trees=group(Trees, f"trees.{name}") if stored.tree_codes else None, **msgspec.structs.asdict(stored)
+        )
+
     return Model(
         version=version,
-        fusion=Fusion(manifest.bias, manifest.curves, trees, manifest.tree_codes, manifest.calibrated),
-        thresholds=manifest.thresholds,
+        fusion=fusion("payments"),
+        staff=fusion("staff"),
+        behavior=BehaviorModel(manifest.behavior, {name: files[f"{name}.onnx"] for name in manifest.behavior_networks}),
         networks=[
             ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)
         ],

@@ -1,4 +1,4 @@
-"""Looks for rings in the background, with an engine of its own, and keeps them up to date in Neo4j."""
+"""Hindsight, in the background and with an engine of its own: it keeps rings and risks up to date in Neo4j."""
 
 import os
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ import numpy as np
 from ..core.clock import DAY
 from ..core.events import Payment
 from ..core.home import Home
-from ..core.rows import ROW
+from ..core.rows import ACCOUNT_LABEL, PAYMENT, PAYMENT_LABEL, ROW, VOID
 from ..core.tables import Array, grown
 from ..graph import ring_store
 from ..graph.batch import Batch, Risks
@@ -21,6 +21,8 @@ from ..graph.rings import FoundRing
 from ..graph.store import Store
 from .host import EngineHost
 from .journal import Journal
+from .look_back import LookBack
+from .ratings import rate_sessions
 from .ring_search import PaymentLabels, search_rings
 
 WINDOW = 45 * DAY
@@ -30,6 +32,7 @@ MOST_SEARCHED = 500_000
 FIRST_SEARCH = 200_000  # payments, however old, so that imported history shows its rings
 _SCORED_AT_ONCE = 4_096
 _RATED_AT_ONCE = 5_000
+_FOR_RINGS = (PAYMENT, PAYMENT_LABEL, ACCOUNT_LABEL, VOID)
 
 
 class RingJob:
@@ -45,17 +48,22 @@ class RingJob:
         epoch = self._journal.epoch(through)
         if self._host is None or self._host.epoch != epoch:
             self._host, self._searched = EngineHost(self._home, epoch), 0
-            self._log_odds = np.zeros(0)
-            self._labels = PaymentLabels(np.zeros(0, ROW))
+            self._log_odds, self._untold = np.zeros(0), np.zeros(0, ROW)
+            self._labels, self._look_back = PaymentLabels(np.zeros(0, ROW)), LookBack(self._host, self._store)
             self._written: dict[str, dict[str, Any]] = {}
         if through < self._host.position:  # Neo4j was restored, and is catching up
-            self._written, self._searched = {}, 0
-        elif through != self._searched:
-            self._labels.take(self._host.catch_up(through))
-            if self._host.engine.index.payment_count:
-                self._search(self._host)
-            self._searched = through
-        return self._searched
+            self._host = None
+            return 0
+        self._untold = np.concatenate([self._untold, self._host.catch_up(through)])  # kept, should Neo4j fail
+        self._labels.take(self._untold)
+        self._look_back.take(self._untold)
+        rate_sessions(self._host, self._untold, self._store)
+        if self._host.engine.index.payment_count and (
+            self._searched == 0 or np.isin(self._untold["kind"], _FOR_RINGS).any()
+        ):
+            self._search(self._host)
+        self._searched, self._untold = through, self._untold[:0].copy()
+        return through
 
     def _search(self, host: EngineHost) -> None:
         index = host.engine.index
@@ -75,7 +83,7 @@ class RingJob:
         parts = [payments[start : start + _SCORED_AT_ONCE] for start in range(0, len(payments), _SCORED_AT_ONCE)]
         risks = []
         for part in parts:
-            self._log_odds[part] = (scores := host.engine.score(part)).log_odds
+            self._log_odds[part] = (scores := host.engine.payments.score(part)).log_odds
             risks.append(host.answerer.risks(scores))
         if rate and risks:
             self._rate(host, payments, np.concatenate(risks))
@@ -92,9 +100,7 @@ class RingJob:
             events = self._lookup(seqs[part])
             for seq, risk in zip(seqs[part], risks[part], strict=True):
                 batch.rate(events[seq], Risks(*risk))
-            with self._store.transaction(write=True) as transaction:
-                for cypher, rows in batch.statements():
-                    transaction.run(cypher, rows=rows).consume()
+            self._store.run(batch.statements())
 
     def _keep(self, index: LiveIndex, found: list[FoundRing], searched: Array, settled: int) -> None:
         stored, seqs = ring_store.stored_rings(self._store, settled), index.payments["seq"]

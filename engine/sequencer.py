@@ -12,7 +12,7 @@ from ray.exceptions import RayError
 from ..core import clock
 from ..core.decision import Decision
 from ..core.errors import Overloaded, Unavailable
-from ..core.events import Event, ModelChange, Payment, Rebuild
+from ..core.events import Event, ModelChange, Rebuild, Scored
 from ..core.home import Home
 from ..core.rows import to_rows
 from ..fusion.lists import Lists
@@ -82,14 +82,14 @@ class Sequencer:
         finally:
             self._waiting -= len(events)
 
-    async def dry_run(self, payments: Sequence[Payment], want: int) -> list[Decision]:
-        """Scores each payment as if it came next. Nothing is kept."""
-        rows, wants = to_rows((0, payment) for payment in payments), bytes([want] * len(payments))
+    async def dry_run(self, events: Sequence[Scored], want: int) -> list[Decision]:
+        """Scores each event as if it came next. Nothing is kept."""
+        rows, wants = to_rows((0, event) for event in events), bytes([want] * len(events))
         answers = decode_answers(await self.ask_engine("dry_run", rows.tobytes(), wants, self.journal.head()))
         cited = self.journal.at(edge[0] for answer in answers for edge in answer.evidence or ())
         return [
-            complete(answer, payment, None, self.lists.match(payment), cited)
-            for answer, payment in zip(answers, payments, strict=True)
+            complete(answer, event, None, self.lists.match(event), cited)
+            for answer, event in zip(answers, events, strict=True)
         ]
 
     async def ask_engine(self, method: str, *arguments: Any) -> Any:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from ..core.decision import Components, Decision, Reason
 from ..core.errors import Conflict
-from ..core.events import Event, ListEdit, Payment
-from ..core.rows import RESCORE, to_rows
+from ..core.events import SUBJECT_NAMES, Event, Indicator, ListEdit, Scored
+from ..core.rows import RESCORE, heads, to_rows
 from ..fusion.lists import Lists, overrule
 from .admission import Admission
 from .answers import DECISION, DECISION_WITH_EVIDENCE, NO_ANSWER, Answer
@@ -29,7 +29,7 @@ class Request:
 
 @dataclass
 class _Question:
-    payment: Entry
+    scored: Entry
     carrier: Entry  # where its decision is stored
     listed: tuple[str, str] | None
     want: int
@@ -50,15 +50,26 @@ def degraded_decision(model_version: str) -> Decision:
 
 
 def complete(
-    answer: Answer, payment: Payment, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]
+    answer: Answer, event: Scored, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]
 ) -> Decision:
     decision = answer.decision
-    decision.id = payment.id
+    decision.id, decision.subject = event.id, SUBJECT_NAMES[type(event)]
+    name_indicator(decision.reasons, answer, entries)
     if listed:
         overrule(decision, listed)
     if answer.evidence is not None or decision.action != "allow":
-        decision.subgraph = build_subgraph(payment, seq, answer.evidence or [], entries)
+        decision.subgraph = build_subgraph(event, seq, answer.evidence or [], entries)
     return decision
+
+
+def name_indicator(reasons: list[Reason], answer: Answer, entries: dict[int, Entry]) -> None:
+    for seq, _, _ in answer.evidence or ():
+        if isinstance(found := entries[seq].event, Indicator):
+            for reason in reasons:
+                if reason.code == "threat_match":
+                    reason.text += (
+                        f" ({found.value} is listed under {found.category.replace('_', ' ')} in {found.shown_title})"
+                    )
 
 
 class Turn:
@@ -78,12 +89,13 @@ class Turn:
         live = [entry for entry in self.entries if not entry.imported]
         asked = [self._questions.get(entry.seq) for entry in live]
         events = [
-            question.payment.event if question else entry.event for entry, question in zip(live, asked, strict=True)
+            question.scored.event if question else entry.event for entry, question in zip(live, asked, strict=True)
         ]
         rows = to_rows(zip((entry.seq for entry in live), events, strict=True))
-        for row, question in enumerate(asked):
-            if question and question.carrier is not question.payment:
-                rows["kind"][row] = RESCORE
+        for at, question in enumerate(asked):
+            if question and question.carrier is not question.scored:
+                row = rows[heads(rows)[at]]
+                row["kind"], row["flag"] = RESCORE, row["kind"]
         wants = bytes(question.want if question else NO_ANSWER for question in asked)
         return rows.tobytes(), wants, self.after, self.after + len(self.entries)
 
@@ -104,7 +116,7 @@ class Turn:
         entry, new = admitted
         if new and isinstance(event, ListEdit):
             self._lists.apply(event)
-        if request.want == NO_ANSWER or not isinstance(entry.event, Payment):
+        if request.want == NO_ANSWER or not isinstance(entry.event, Scored):
             return new
         carrier = entry
         if not (new or entry.decision or entry.seq in self._questions):
@@ -124,9 +136,9 @@ class Turn:
         decisions: dict[int, Decision] = {}
         for seq, answer in answers.items():
             question = self._questions[seq]
-            payment = question.payment.event
-            assert isinstance(payment, Payment)
-            decisions[seq] = complete(answer, payment, question.payment.seq, question.listed, entries)
+            event = question.scored.event
+            assert isinstance(event, Scored)
+            decisions[seq] = complete(answer, event, question.scored.seq, question.listed, entries)
         self._journal.append([entry._replace(decision=decisions.get(entry.seq)) for entry in self.entries])
         unanswered = []
         for request, results in self._results.items():

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..core.tables import Array
 from .fusion import Curve, Fusion
+from .policy import Thresholds
 
 BIAS = -6.0
 
@@ -19,12 +20,57 @@ _KNOWN_FRAUD = (
     Curve("payer_shares_with_fraud", [0, 1], [0, 1.5]),
     Curve("payee_shares_with_fraud", [0, 1], [0, 1.5]),
 )
+_THREAT = Curve("threat_match", [0, 1], [0, 6])
+# Beside any trees, which would see too few of these to learn them.
+UNLEARNED = (_THREAT, Curve("session_risk", [-3.5, -1, 2], [0, 3.5, 6]), Curve("staff_led_payee", [2, 4], [0, 3]))
+
+LOGINS = Fusion(
+    BIAS,
+    (
+        _THREAT,
+        Curve("credential_fraud", [0, 1], [0, 3]),
+        Curve("intruders_device", [0, 1], [0, 7.5]),
+        Curve("device_is_new", [0, 1], [0, 2.5]),
+        Curve("device_is_recent", [0, 1], [0, 2.2]),
+        Curve("device_accounts", [3, 8, 19, 20], [0, 2, 2, 0]),
+        Curve("place_distance", [100, 1000], [0, 1.5]),
+        Curve("new_country", [0, 1], [0, 2.6]),
+        Curve("country_hop", [0, 1], [0, 2.6]),
+        Curve("travel_speed", [700, 1200], [0, 5.1]),
+        Curve("usual_login_hour", [0, 0.08], [0.8, 0]),
+        Curve("logins_hour", [3, 10], [0, 2]),
+        *(Curve(f"{name}_error", [-4, 0, 6], [-1, 0, 7]) for name in ("typing", "mouse", "touch")),
+        Curve("navigation_error", [-4, 0, 4], [-0.3, 0, 1.5]),
+    ),
+    thresholds=Thresholds(step_up=-1.0, review=4.0),
+)
+
+STAFF = Fusion(
+    BIAS,
+    (
+        *(Curve(f"{name}_z", [2, 4.5, 10], [0, 5, 9]) for name in ("megabytes", "accounts")),
+        Curve("amount_z", [2.5, 5.5, 10], [0, 5, 8]),
+        Curve("minutes_z", [3, 6], [0, 1]),
+        *(Curve(f"{name}_drift", [2.5, 5, 7], [0, 5, 6]) for name in ("megabytes", "accounts", "amount")),
+        Curve("off_hours", [2, 5, 10], [0, 5.2, 6.5]),
+        Curve("unusual_weekend", [0, 1], [0, 1.5]),
+        Curve("rare_systems", [0.3, 0.9, 3], [0, 5.5, 9]),
+        Curve("dormant_accounts", [0.5, 2.5, 8], [0, 5.2, 9]),
+        Curve("shared_accounts", [1, 3, 8], [0, 5.2, 9]),
+        Curve("common_payee", [1, 2, 3, 6], [0, 1.5, 6, 9]),
+        Curve("later_frauds", [1, 3, 6], [0, 4, 8]),
+    ),
+    thresholds=Thresholds(step_up=-1.0, review=-1.0),
+)
 
 BASELINE = Fusion(
     BIAS,
     (
         *_KNOWN_FRAUD,
+        *UNLEARNED,
         Curve("amount_deviation", [1, 4], [0, 2.5]),
+        Curve("amount_drift", [3, 6], [0, 1.5]),
+        Curve("newcomer_deviation", [2, 4], [0, 1]),
         Curve("payments_hour", [2, 10], [0, 1.5]),
         Curve("paid_before", [0, 1], [1, 0]),
         Curve("device_is_new", [0, 1], [0, 1]),
@@ -38,6 +84,8 @@ BASELINE = Fusion(
 
 _PERCENTILE_WEIGHTS = {
     "amount_deviation": 0.15,
+    "amount_drift": 0.03,
+    "behavior_score": 0.05,
     "payments_hour": 0.05,
     "payer_rare_sharing": 0.05,
     "payer_new_cards": 0.05,
@@ -46,20 +94,30 @@ _PERCENTILE_WEIGHTS = {
 _TAILS = np.geomspace(1, 1e-4, 33)
 
 
-def gnn_term(weight: float, usual: float) -> Curve:
-    """The network's log-odds, taken directly."""
-    return Curve("gnn_payment", [usual - 40, usual + 40], [-40 * weight, 40 * weight])
+def network_term(code: str, weight: float, usual: float) -> Curve:
+    """A network's log-odds, taken directly."""
+    return Curve(code, [usual - 40, usual + 40], [-40 * weight, 40 * weight])
 
 
 def averaged_with_gnn(fusion: Fusion) -> Fusion:
     """For planted rings. Trees that are given the network's output learn to trust its view of the planting itself."""
-    return replace(fusion, trees=fusion.trees and fusion.trees.scaled(0.5), curves=[gnn_term(0.5, 0.0)])
+    return replace(
+        fusion, trees=fusion.trees and fusion.trees.scaled(0.5), curves=[network_term("gnn_payment", 0.5, 0.0)]
+    )
 
 
 def on_percentiles(codes: Sequence[str], signals: Array) -> list[Curve]:
-    """Each signal adds its weight times the surprise, -ln(share of payments as high), of its value."""
-    curves = list(_KNOWN_FRAUD)
-    for code, weight in _PERCENTILE_WEIGHTS.items():
+    return [*_KNOWN_FRAUD, *_surprises(codes, signals, _PERCENTILE_WEIGHTS)]
+
+
+def staff_percentiles(codes: Sequence[str], signals: Array) -> list[Curve]:
+    return _surprises(codes, signals, {"session_error": 0.1, "week_error": 0.05})
+
+
+def _surprises(codes: Sequence[str], signals: Array, weights: dict[str, float]) -> list[Curve]:
+    """Each signal adds its weight times the surprise, -ln(share of events as high), of its value."""
+    curves = []
+    for code, weight in weights.items():
         seen = np.sort(signals[:, codes.index(code)]) if code in codes else np.empty(0)
         seen = seen[~np.isnan(seen)]
         if len(seen):

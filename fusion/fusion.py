@@ -9,6 +9,7 @@ import numpy as np
 from ..core.errors import RingfenceError
 from ..core.scorer import Signal
 from ..core.tables import Array
+from .policy import FLOORS, Thresholds
 from .trees import Trees
 
 
@@ -27,6 +28,7 @@ class Fusion:
     trees: Trees | None = None
     tree_codes: Sequence[str] = ()
     calibrated: bool = False  # on real labels, so that a score is a probability
+    thresholds: Thresholds = Thresholds()  # noqa: RUF009 (frozen)
 
 
 class Fuser:
@@ -42,6 +44,15 @@ class Fuser:
             self._trees = fusion.trees._replace(columns=tree_columns[fusion.trees.columns])
             self.bias += float(fusion.trees.bias[0])
         self._curves = [(columns[c.code], np.array(c.values), np.array(c.log_odds)) for c in fusion.curves]
+        self._thresholds = fusion.thresholds
+        counted = {curve.code for curve in fusion.curves}
+        self._floors = [(columns[code], least, action) for code, least, action in FLOORS if code in counted]
+
+    def actions(self, signals: Array, log_odds: Array) -> Array:
+        actions = self._thresholds.actions(log_odds)
+        for column, least, action in self._floors:
+            actions = np.maximum(actions, action * (signals[:, column] >= least))
+        return actions
 
     def contributions(self, signals: Array) -> Array:
         out = self._trees.contributions(signals) if self._trees else np.zeros(signals.shape)

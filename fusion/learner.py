@@ -52,10 +52,12 @@ def pooled(members: Sequence[Fitted]) -> Fitted:
     )
 
 
-def calibrated(fitted: Fitted, beside: Array, targets: Array, weights: Array) -> tuple[Fitted, float]:
+def calibrated(
+    fitted: Fitted, beside: Array, targets: Array, weights: Array, least: float = 0.0
+) -> tuple[Fitted, list[float]]:
     """Platt scaling, folded into the leaves so that contributions still add up.
 
-    `beside` is a second held-out opinion, with a mean of zero. Its weight is returned, and it is part of `held_out`.
+    `beside` has further held-out opinions. Their weights, from `least` up, are returned, and are part of `held_out`.
     """
     from scipy.optimize import minimize
 
@@ -66,6 +68,6 @@ def calibrated(fitted: Fitted, beside: Array, targets: Array, weights: Array) ->
         return share @ (np.logaddexp(0, log_odds) - targets * log_odds), (share * (expit(log_odds) - targets)) @ columns
 
     # Held-out scores that are no better than chance must not turn the ranking over.
-    bounds = [(0.1, 2), (0, 2), (None, None)]
-    line = minimize(loss, np.array([1.0, 0.0, 0.0]), jac=True, bounds=bounds, tol=1e-12).x
-    return Fitted(fitted.trees.scaled(float(line[0]), float(line[2])), columns @ line), float(line[1])
+    bounds = [(0.1, 2), *[(least, 2)] * beside.shape[1], (None, None)]
+    line = minimize(loss, np.eye(len(bounds))[0], jac=True, bounds=bounds, tol=1e-12).x
+    return Fitted(fitted.trees.scaled(float(line[0]), float(line[-1])), columns @ line), line[1:-1].tolist()

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from ..core.decision import TOP_REASONS, Decision, Reason
-from ..core.events import ListEdit, Payment
+from ..core.events import ListEdit, Scored
 
 _LISTED_FIELDS = {
+    "account": "account",
     "payer": "account",
     "payee": "account",
     "merchant": "merchant",
@@ -27,12 +28,12 @@ class Lists:
         else:
             self.entries.pop((edit.kind, edit.value), None)
 
-    def match(self, payment: Payment) -> tuple[str, str] | None:
+    def match(self, event: Scored) -> tuple[str, str] | None:
         """The list and the field that is on it. A block beats an allowance."""
         found = None
         for field, kind in _LISTED_FIELDS.items() if self.entries else ():
-            entry = self.entries.get((kind, getattr(payment, field)))
-            if entry and entry.list and (entry.expires_at is None or payment.time < entry.expires_at):
+            entry = self.entries.get((kind, getattr(event, field, "")))
+            if entry and entry.list and (entry.expires_at is None or event.time < entry.expires_at):
                 if entry.list == "block":
                     return entry.list, field
                 found = found or (entry.list, field)

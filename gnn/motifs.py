@@ -95,7 +95,7 @@ def _with_payers_habits(planted: Array, transfers: Array) -> Array:
     known = payers[places] == planted["payer"]
     for field in _CREDENTIALS:
         planted[field] = np.where(planted[field] == 0, 0, planted["payer"] ^ np.uint64(_CREDENTIALS.index(field) + 1))
-    for field in (*_CREDENTIALS, "type", "channel", "country"):
+    for field in (*_CREDENTIALS, "type", "channel", "country", "latitude", "longitude"):
         planted[field][known] = transfers[field][firsts[places[known]]]
     return planted
 

@@ -1,14 +1,13 @@
 """Two GraphSAGE layers (Hamilton et al. 2017) over time-ordered neighbours, with TGN's memory and time encoding."""
 
 import copy
-import io
-import warnings
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MLP, LSTMAggregation
 from torch_geometric.nn.models.tgn import TimeEncoder
 
+from ..core.networks import export_network
 from . import inputs
 from .memory import MESSAGE, WIDTH, GruWeights
 from .scorer import ExportedNetwork
@@ -75,15 +74,5 @@ class TemporalGnn(nn.Module):
         return GruWeights(*(part.detach().cpu().numpy().copy() for part in parts))
 
     def export(self) -> ExportedNetwork:
-        onnx, names = io.BytesIO(), list(inputs.Inputs._fields)
-        with warnings.catch_warnings(action="ignore"):
-            torch.onnx.export(
-                copy.deepcopy(self).cpu().eval(),
-                tuple(map(torch.from_numpy, inputs.blank_inputs(2))),
-                onnx,  # pyright: ignore[reportArgumentType]
-                input_names=names,
-                output_names=["log_odds"],
-                dynamic_axes={name: {0: "payments"} for name in [*names, "log_odds"]},
-                dynamo=False,
-            )
-        return ExportedNetwork(onnx.getvalue(), self.gru_weights())
+        onnx = export_network(copy.deepcopy(self), inputs.blank_inputs(2)._asdict(), ["log_odds"])
+        return ExportedNetwork(onnx, self.gru_weights())

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import onnxruntime
 
-from ..core.scorer import Group, Signal
+from ..core.networks import in_parts, load_network
+from ..core.scorer import Group, Scorer, Signal
 from ..core.tables import NONE, Array
 from ..graph.index import LiveIndex
 from .inputs import build_inputs
@@ -18,7 +18,6 @@ SIGNALS = (
     Signal("gnn_payer", "the graph network rates the payer's relations at {} risk", "log_odds"),
     Signal("gnn_payee", "the graph network rates the payee's relations at {} risk", "log_odds"),
 )
-_PART = 128  # inputs of this many payments stay in the processor's cache
 
 
 class ExportedNetwork(NamedTuple):
@@ -26,35 +25,23 @@ class ExportedNetwork(NamedTuple):
     gru: GruWeights
 
 
-def _session(onnx: bytes) -> onnxruntime.InferenceSession:
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    return onnxruntime.InferenceSession(onnx, options, providers=["CPUExecutionProvider"])
-
-
-class GnnScorer:
+class GnnScorer(Scorer):
     """Averages its networks. It reads an index that another scorer keeps, so it takes each event after that one."""
 
     part = "gnn"
     group: Group = "graph"
-    signals: tuple[Signal, ...] = SIGNALS
+    signals = SIGNALS
 
     def __init__(self, index: LiveIndex, networks: Sequence[ExportedNetwork]) -> None:
         self._index = index
-        self._networks = [(_session(network.onnx), Memory(index, network.gru)) for network in networks]
+        self._networks = [(load_network(network.onnx), Memory(index, network.gru)) for network in networks]
 
-    def apply(self, rows: Array) -> None:
+    def take(self, rows: Array, *, keep: bool) -> None:
         for _, memory in self._networks:
             memory.catch_up()
 
-    def stage(self, rows: Array) -> None:
-        """Only earlier payments have left memories."""
-
-    def measure(self, payments: Array) -> Array:
-        out = np.zeros((len(payments), len(SIGNALS)), np.float32)
-        for start in range(0, len(payments), _PART):
-            out[start : start + _PART] = self._run(sample(self._index, payments[start : start + _PART]))
-        return out
+    def measure(self, numbers: Array) -> Array:
+        return in_parts(lambda part: self._run(sample(self._index, part)), numbers, len(SIGNALS))
 
     def attribute(self, payment: int) -> dict[int, float]:
         """For each earlier payment of the two parties, how far the log-odds fall without it."""

@@ -1,5 +1,6 @@
 """Turns journaled events into the few UNWIND statements that write them to Neo4j."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,25 +8,49 @@ from typing import Any, NamedTuple
 from ..core import clock
 from ..core.cards import last_four
 from ..core.decision import Decision
-from ..core.events import Event, Label, Link, ListEdit, Outcome, Payment, Profile, Rescore, Session
+from ..core.events import (
+    SUBJECT_NAMES,
+    SUBJECTS,
+    Event,
+    Indicator,
+    Intel,
+    Label,
+    Link,
+    ListEdit,
+    Outcome,
+    Payment,
+    Profile,
+    Rescore,
+    Scored,
+    Session,
+    StaffSession,
+    Threat,
+)
 from ..cypher import statement
-from .schema import ENTITIES, EVENT_LABELS, NO_CURRENCY, Properties, decision_properties, to_properties
+from .schema import ENTITIES, EVENT_LABELS, NO_CURRENCY, SCORED, Properties, decision_properties, to_properties
+from .threat_rows import threat_row
 
 _STEPS = (
     "merge_entities",
     "create_events",
     "create_payments",
     "sum_payments",
+    "sum_accesses",
     "connect_events",
     "merge_uses",
     "merge_customers",
     "update_entities",
     "judge_accounts",
     "revise_payments",
-    "decide_payments",
+    "judge_sessions",
+    "decide_events",
     "rate_entities",
     "raise_alerts",
     "judge_rings",
+    "resolve_threats",
+    "cite_indicators",
+    "relate_threats",
+    "warn_of_reports",
 )
 _SESSION_TYPES = {"device": "SESSION_USES_DEVICE", "ip": "USES_IP"}
 
@@ -47,25 +72,29 @@ class Batch:
     def statements(self) -> Iterator[tuple[str, list[Any]]]:
         for step, variants in self._steps.items():
             for (kind, *extra), rows in variants.items():
-                label, key = ENTITIES.get(kind, (kind, ""))
+                label, key = ENTITIES.get(kind) or SCORED.get(kind, (kind, ""))
                 yield (
                     statement(step, label=label, key=key, field="".join(extra), type="".join(extra)),
                     list(rows.values()),
                 )
 
-    def add(self, seq: int, event: Event, decision: Decision | None = None, scored: Payment | None = None) -> None:
-        """`scored` is the payment that the decision is about."""
+    def add(self, seq: int, event: Event, decision: Decision | None = None, scored: Scored | None = None) -> None:
+        """`scored` is the event that the decision is about."""
         properties = to_properties(seq, event)
         if decision and scored:
             self._decide(scored, decision)
+            if scored is event:
+                properties |= decision_properties(decision)
         if isinstance(event, Label) and event.ring:
             self._rows("judge_rings")[event.ring] = properties
         if isinstance(event, Payment):
-            return self._add_payment(seq, event, properties | (decision_properties(decision) if decision else {}))
+            return self._add_payment(seq, event, properties)
         waits = isinstance(event, Outcome) or (isinstance(event, Label) and event.subject == "transaction")
         self._rows("create_events", EVENT_LABELS[type(event)] + ":Waiting" * waits)[seq] = properties
         if waits:
             self._rows("revise_payments")[properties["transactionId"]] = properties["transactionId"]
+        elif isinstance(event, Label) and event.subject in SUBJECTS:
+            self._name_event("judge_sessions", event.subject, event)
         elif isinstance(event, Label):
             self._connect(seq, "ABOUT", "account", event.id)
             self._rows("judge_accounts")[event.id] = event.id
@@ -74,8 +103,13 @@ class Batch:
             self._use(seq, event.time, event.account, "ABOUT", event.kind, event.value)
         elif isinstance(event, Session):
             self._connect(seq, "SESSION_OF", "account", event.account)
+            self._name_event("judge_sessions", "session", event)
             for kind, relationship in _SESSION_TYPES.items():
                 self._use(seq, event.time, event.account, relationship, kind, getattr(event, kind))
+        elif isinstance(event, StaffSession):
+            self._add_staff_session(seq, event, properties["date"])
+        elif isinstance(event, Intel):
+            self._add_intel(event, properties)
         elif isinstance(event, Profile):
             self._own(event.customer, event.account)
             known = ("bank", "internal", "openedAt")
@@ -84,25 +118,64 @@ class Batch:
             self._connect(seq, "ABOUT", event.kind, event.value)
             self._update(event.kind, event.value, {"listed": event.list, "listedUntil": properties.get("expiresAt")})
         elif isinstance(event, Rescore) and decision:
-            self._rows("decide_payments")[seq] = properties | {"properties": decision_properties(decision)}
+            self._name_event("decide_events", event.subject, event)["properties"] = decision_properties(decision)
 
-    def rate(self, payment: Payment, risks: Risks) -> None:
-        """Passes a payment's risk on to its parties."""
-        payer, payee = {"graphRisk": risks.payer, "behaviorRisk": risks.behavior}, {"graphRisk": risks.payee}
-        self._rate("account", payment.payer, payment.time, risks.score, payer)
-        self._rate("account", payment.payee, payment.time, risks.score, payee)
-        # A busy merchant always has some risky customer, which says nothing of the merchant.
-        self._rate("merchant", payment.merchant, payment.time, risks.payee or 0.0, payee)
+    def suspect(self, session: Session | StaffSession, decision: Decision) -> None:
+        """For one that nobody asked about: it gets a score and reasons, but no action."""
+        self._decide(session, decision)
+        properties = decision_properties(decision) | {"action": None}
+        self._name_event("decide_events", decision.subject, session)["properties"] = properties
 
-    def _decide(self, payment: Payment, decision: Decision) -> None:
+    def rate(self, event: Scored, risks: Risks) -> None:
+        """Passes an event's risk on to its parties."""
+        doer, payee = {"graphRisk": risks.payer, "behaviorRisk": risks.behavior}, {"graphRisk": risks.payee}
+        if isinstance(event, StaffSession):
+            self._rate("employee", event.employee, event.time, risks.score, doer)
+        elif isinstance(event, Session):
+            self._rate("account", event.account, event.time, risks.score, {"behaviorRisk": risks.behavior})
+        else:
+            self._rate("account", event.payer, event.time, risks.score, doer)
+            self._rate("account", event.payee, event.time, risks.score, payee)
+            # A busy merchant always has some risky customer, which says nothing of the merchant.
+            self._rate("merchant", event.merchant, event.time, risks.payee or 0.0, payee)
+
+    def _decide(self, event: Scored, decision: Decision) -> None:
         if not decision.degraded:
-            self.rate(payment, Risks(decision.score, decision.behavior_risk, decision.payer_risk, decision.payee_risk))
+            self.rate(event, Risks(decision.score, decision.behavior_risk, decision.payer_risk, decision.payee_risk))
         if decision.action in ("review", "block"):
-            self._rows("raise_alerts")[payment.key()] = {"id": payment.id, "source": payment.source}
+            self._name_event("raise_alerts", SUBJECT_NAMES[type(event)], event)
+
+    def _name_event(self, step: str, subject: str, event: Scored | Label | Rescore) -> Properties:
+        row = {"id": event.id, "source": event.source, "subject": subject}
+        return self._rows(step, subject).setdefault((event.id, event.source), row)
+
+    def _add_staff_session(self, seq: int, session: StaffSession, date: Any) -> None:
+        self._connect(seq, "SESSION_OF", "employee", session.employee)
+        self._name_event("judge_sessions", "staff_session", session)
+        self._update("employee", session.employee, {"department": session.department, "role": session.role})
+        for kind, ids in (("account", session.accounts), ("system", session.systems)):
+            for id in ids:
+                self._name(kind, id)
+                blank = {"employee": session.employee, "id": id, "count": 0, "first": date, "last": date}
+                total = self._rows("sum_accesses", kind).setdefault((session.employee, id), blank)
+                total.update(count=total["count"] + 1, first=min(total["first"], date), last=max(total["last"], date))
+
+    def _add_intel(self, fact: Intel, properties: Properties) -> None:
+        seq = properties["seq"]
+        if isinstance(fact, Threat):
+            self._rows("resolve_threats")[seq] = threat_row(fact, properties)
+            if fact.warnings:
+                self._rows("warn_of_reports")[fact.id] = fact.id
+        elif isinstance(fact, Indicator):
+            self._rows("cite_indicators")[seq] = seq
+        if not isinstance(fact, Threat | Indicator):
+            self._rows("relate_threats")[seq] = {"seq": seq}
+        elif "--" in fact.id:  # links to other ids come in the same document, after their ends
+            self._rows("relate_threats")[fact.id] = {"id": fact.id}
 
     def _rate(self, kind: str, id: str | None, time: int, score: float, latest: Properties) -> None:
         if id is not None:
-            known = {name: risk for name, risk in latest.items() if risk is not None}
+            known = {name: risk for name, risk in latest.items() if risk is not None and not math.isnan(risk)}
             rows = self._rows("rate_entities", kind)
             row = rows.setdefault((id, time // clock.HOUR), {"id": id, "score": score, "latest": {}})
             row.update(score=max(score, row["score"]), latest=row["latest"] | known, date=clock.to_datetime(time))

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..core.jit import kernel
-from ..core.rows import CASH
-from ..core.scorer import Signal
+from ..core.scorer import PAYMENT_EDGE, Signal
 from ..core.tables import NONE, Array, Record
 from . import flows, sharing, taint
 from .cluster import WINDOW_DAYS, WINDOWS, Cluster, gather, new_cluster
@@ -14,7 +13,6 @@ from .features import PARTIES
 from .index import LiveIndex
 from .layout import Graph, fresh_from, holders, last_link, last_verdict, moved_money
 
-PAYMENT_EDGE = CASH  # in place of the kind of credential that a link leads to
 _MOST_PER_FAMILY = 12
 _EDGE = np.dtype([("seq", "i8"), ("kind", "u1"), ("weight", "f8")], align=True)
 

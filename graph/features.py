@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.jit import kernel
 from ..core.rows import CASH, MERCHANT
-from ..core.scorer import Group, Signal, record_of
+from ..core.scorer import Group, Scorer, Signal, record_of
 from ..core.tables import NONE, Array, Record
 from . import cluster, flows, sharing, taint
 from .cluster import WINDOWS, Cluster, measure_cluster
@@ -67,7 +67,7 @@ def _measure(graph: Graph, numbers: Array, scratch: Cluster, payments: Array, pa
     for row in range(len(numbers)):
         number, out = numbers[row], payments[row, 0]
         _measure_pair(graph, number, out)
-        measure_credentials(graph, number, out)
+        measure_credentials(graph, graph.payments[number], graph.sides[2 * number].node, out)
         for way in range(2):
             at, party = 2 * number + way, parties[row, way]
             if graph.sides[at].kind != CASH:
@@ -79,24 +79,21 @@ def _measure(graph: Graph, numbers: Array, scratch: Cluster, payments: Array, pa
             measure_cluster(graph, number, window, scratch, clusters[row, place])
 
 
-class GraphFeatures:
+class GraphFeatures(Scorer):
     part = "graph_features"
     group: Group = "graph"
-    signals: tuple[Signal, ...] = SIGNALS
+    signals = SIGNALS
 
     def __init__(self) -> None:
         self.index = LiveIndex()
         self._scratch = cluster.new_cluster()
 
-    def apply(self, rows: Array) -> None:
-        self.index.apply(rows)
+    def take(self, rows: Array, *, keep: bool) -> None:
+        self.index.take(rows, keep=keep)
 
-    def stage(self, rows: Array) -> None:
-        self.index.stage(rows)
-
-    def measure(self, payments: Array) -> Array:
+    def measure(self, numbers: Array) -> Array:
         widths = len(_PAYMENT_SIGNALS), len(PARTIES) * len(_PARTY_SIGNALS), len(WINDOWS) * len(cluster.SIGNALS)
-        blocks = [np.full((len(payments), width), np.nan, np.float32) for width in widths]
+        blocks = [np.full((len(numbers), width), np.nan, np.float32) for width in widths]
         views = (block.view(record) for block, record in zip(blocks, _RECORDS, strict=True))
-        _measure(self.index.graph, payments, self._scratch, *views)
+        _measure(self.index.graph, numbers, self._scratch, *views)
         return np.hstack(blocks)

@@ -3,8 +3,7 @@
 import numpy as np
 
 from ..core import rows as events
-from ..core.jit import kernel
-from ..core.tables import CHAIN, NONE, SLOT, Array, find, grown, grown_map
+from ..core.tables import CHAIN, NONE, SLOT, Array, find_all, grown, grown_map
 from . import layout
 from .layout import RESERVED_NODES, UNKNOWN_TIME, Graph
 from .updates import apply_rows, stage_rows
@@ -21,14 +20,6 @@ _DTYPES = {
 }
 _MOST_NODES_PER_EVENT = 5
 _MOST_LINKS_PER_EVENT = 3
-# Room is reserved for the worst case, so a long history goes in by parts.
-_PART = 16_384
-
-
-@kernel
-def _find_all(slots: Array, keys: Array, found: Array) -> None:
-    for at in range(len(keys)):
-        found[at] = find(slots, keys[at])
 
 
 class LiveIndex:
@@ -37,7 +28,7 @@ class LiveIndex:
         self.graph = Graph(**tables)._replace(sizes=np.zeros(1, layout.SIZES))
         self.graph.sizes["nodes"] = RESERVED_NODES
         self.graph.sizes["last_label"] = UNKNOWN_TIME
-        self._room = 0
+        self._room, self.moments = 0, np.zeros(0, layout.PAYMENT)
         self._reserve(1)
 
     @property
@@ -53,31 +44,27 @@ class LiveIndex:
         """Each payment's payer and payee node."""
         return self.graph.sides["node"][: 2 * self.payment_count].reshape(-1, 2)
 
-    def apply(self, rows: Array) -> None:
-        for start in range(0, len(rows), _PART):
-            part = rows[start : start + _PART]
-            self._reserve(len(part))
-            apply_rows(self.graph, part)
-            self._room -= len(part)
-
-    def stage(self, rows: Array) -> None:
+    def take(self, rows: Array, *, keep: bool) -> None:
+        """Leaves in `moments`, for each payment and session among the rows, what reading the index as of it needs."""
         self._reserve(len(rows))
-        stage_rows(self.graph, rows)
+        self.moments = np.empty(len(rows), layout.PAYMENT)
+        (apply_rows if keep else stage_rows)(self.graph, rows, self.moments)
+        self._room -= len(rows) * keep
+
+    def present(self, time: int) -> Array:
+        rows = np.zeros(1, events.ROW)
+        rows["kind"], rows["time"] = events.SESSION, time
+        stage_rows(self.graph, rows, moments := np.empty(1, layout.PAYMENT))
+        return moments
 
     def payment_numbers(self, keys: Array) -> Array:
-        return self._look_up(self.graph.payment_map, keys)
+        return find_all(self.graph.payment_map, keys)
 
     def node_numbers(self, keys: Array) -> Array:
-        return self._look_up(self.graph.node_map, keys)
+        return find_all(self.graph.node_map, keys)
 
     def account_node(self, account: str) -> int:
         return int(self.node_numbers([events.entity_key(events.ACCOUNT, account)])[0])
-
-    @staticmethod
-    def _look_up(slots: Array, keys: Array) -> Array:
-        found = np.empty(len(keys), np.int32)
-        _find_all(slots, np.ascontiguousarray(keys, np.uint64), found)
-        return found
 
     def _reserve(self, count: int) -> None:
         if count <= self._room:

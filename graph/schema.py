@@ -5,11 +5,11 @@ from typing import Any, NamedTuple, get_args
 
 from ..core import clock, money
 from ..core.decision import Decision
-from ..core.events import Event, Label, Outcome, Payment, Rescore, Session
+from ..core.events import Event, Indicator, Label, Outcome, Payment, Rescore, Session, StaffSession, Threat, ThreatLink
 
 VERSION = 1
 NO_CURRENCY = "XXX"
-ATTRIBUTE_PREFIX = "attr_"
+_PREFIXES = {"attributes": "attr_", "biometrics": "bio_"}
 
 Properties = dict[str, Any]
 
@@ -29,17 +29,43 @@ ENTITIES = {
     "phone": Entity("Phone", "phoneNumber"),
     "email": Entity("Email", "address"),
     "address": Entity("Address", "address"),
+    "employee": Entity("Employee", "employeeId"),
+    "system": Entity("System", "systemId"),
 }
-CAPTIONS = dict(ENTITIES.values()) | {
-    "Transaction": "transactionId",
-    "Session": "sessionId",
-    "Ring": "ringId",
-    "Case": "caseId",
+SCORED = {
+    "transaction": Entity("Transaction", "transactionId"),
+    "session": Entity("Session", "sessionId"),
+    "staff_session": Entity("StaffSession", "sessionId"),
 }
-UNIQUE = (*ENTITIES.values(), Entity("Event", "seq"), Entity("Ring", "ringId"), Entity("Case", "caseId"))
+THREAT_LABELS = {
+    name: name.title().replace("_", "")
+    for name in ("report", "malware", "threat_actor", "campaign", "tool", "technique", "vulnerability", "organisation")
+}
+CAPTIONS = (
+    dict([*ENTITIES.values(), *SCORED.values()])
+    | dict.fromkeys(THREAT_LABELS.values(), "name")
+    | {
+        "Indicator": "value",
+        "Ring": "ringId",
+        "Case": "caseId",
+    }
+)
+UNIQUE = (
+    *ENTITIES.values(),
+    Entity("Event", "seq"),
+    Entity("Ring", "ringId"),
+    Entity("Case", "caseId"),
+    Entity("Threat", "threatId"),
+    Entity("ThreatName", "key"),
+)
 INDEXED = (
-    Entity("Transaction", "transactionId"),
+    *SCORED.values(),
     Entity("Transaction", "date"),
+    Entity("Label", "subjectId"),
+    Entity("Indicator", "indicatorId"),
+    Entity("Indicator", "imitates"),
+    Entity("ThreatLink", "head"),
+    Entity("ThreatLink", "tail"),
     Entity("Waiting", "transactionId"),
     Entity("Card", "lastFour"),
 )
@@ -49,17 +75,23 @@ RELATIONSHIPS = {
     "PERFORMS": ("Account", "Transaction"),
     "BENEFITS_TO": ("Transaction", "Account Merchant"),
     "PAID": ("Account", "Account Merchant"),
-    "USES": ("Account", "Card Device IP Phone Email Address"),
+    "USES": ("Account ThreatActor Campaign Malware", "Card Device IP Phone Email Address Malware Tool Technique"),
     "MADE_WITH": ("Transaction", "Card Device IP"),
-    "SESSION_OF": ("Session", "Account"),
+    "SESSION_OF": ("Session StaffSession", "Account Employee"),
+    "ACCESSED": ("Employee", "Account System"),
     "SESSION_USES_DEVICE": ("Session", "Device"),
     "USES_IP": ("Session", "IP"),
     "MEMBER_OF": ("Account", "Ring"),
     "WAS_MEMBER_OF": ("Account", "Ring"),
     "PART_OF": ("Transaction", "Ring"),
     "MERGED_INTO": ("Ring Case", "Ring Case"),
-    "SUBJECT_OF": ("Ring Transaction Account", "Case"),
-    "TRIGGERED": ("Transaction", "Case"),
+    "SUBJECT_OF": ("Ring Transaction Account Employee Indicator Report", "Case"),
+    "TRIGGERED": ("Transaction Session StaffSession Report", "Case"),
+    "MENTIONS": ("Report", "Indicator Malware ThreatActor Campaign Tool Technique Vulnerability Organisation"),
+    "INDICATES": ("Indicator", "Malware ThreatActor Campaign Tool"),
+    "TARGETS": ("ThreatActor Campaign Malware", "Organisation"),
+    "EXPLOITS": ("ThreatActor Malware", "Vulnerability"),
+    "MATCHES": ("Indicator", "IP Device Account Phone Email"),
     "ABOUT": ("", ""),  # from an event that analysts need not see, to whatever it concerns
 }
 
@@ -81,7 +113,19 @@ SHOWN_PROPERTIES = {
         array="reasons",
         DateTime="date",
     ),
-    "Session": _typed(string="channel country", DateTime="date"),
+    "Session": _typed(
+        number="score threatRisk", boolean="fraud", string="action channel country", array="reasons", DateTime="date"
+    ),
+    "StaffSession": _typed(
+        number="score megabytes minutes", boolean="fraud", string="action role", array="reasons", DateTime="date"
+    ),
+    "Employee": _typed(number="riskScore graphRisk behaviorRisk", string="department role"),
+    **{label: _typed(number="threatRisk") for label in ("IP", "Device")},
+    **{label: _typed(string="externalId source tlp", array="aliases") for label in THREAT_LABELS.values()},
+    "Indicator": _typed(
+        bigint="confidence", boolean="revoked", string="kind category source tlp", DateTime="seenAt validUntil"
+    ),
+    "ACCESSED": _typed(bigint="count", DateTime="first last"),
     "Ring": _typed(
         number="riskScore moneyIn moneyOut moneyInside",
         boolean="fraud",
@@ -97,16 +141,23 @@ DEFINITIONS = (
     *(f"CREATE INDEX {n}_{key} IF NOT EXISTS FOR (n:{n}) ON (n.{key})" for n, key in INDEXED),
 )
 
-EVENT_LABELS: dict[type, str] = {kind: kind.__name__ for kind in get_args(Event)} | {Payment: "Transaction"}
+EVENT_LABELS: dict[type, str] = {kind: kind.__name__ for kind in get_args(Event)} | {
+    Payment: "Transaction",
+    Threat: "ThreatFact",
+}
 _EVENT_KINDS = {label: kind for kind, label in EVENT_LABELS.items()}
 _ID_NAMES = {
     Payment: "transactionId",
     Outcome: "transactionId",
     Rescore: "transactionId",
     Session: "sessionId",
+    StaffSession: "sessionId",
     Label: "subjectId",
+    Threat: "threatId",
+    ThreatLink: "linkId",
+    Indicator: "indicatorId",
 }
-_TIMES = ("opened_at", "expires_at")
+_TIMES = ("opened_at", "expires_at", "seen_at", "valid_from", "valid_until")
 
 
 @cache
@@ -115,7 +166,7 @@ def _property_names(kind: Any) -> dict[str, str]:
         first, *rest = field.split("_")
         return first + "".join(word.title() for word in rest)
 
-    names = {field: camel(field) for field in kind.__struct_fields__ if field not in ("attributes", "time")}
+    names = {field: camel(field) for field in kind.__struct_fields__ if field not in (*_PREFIXES, "time")}
     return names | ({"id": _ID_NAMES[kind]} if kind in _ID_NAMES else {})
 
 
@@ -125,8 +176,8 @@ def to_properties(seq: int, event: Event) -> Properties:
         value = getattr(event, field)
         if value is not None and (value or field != "stamped"):
             properties[name] = clock.to_datetime(value) if field in _TIMES else value
-    if isinstance(event, Payment | Session):
-        properties |= {ATTRIBUTE_PREFIX + name: text for name, text in event.attributes.items()}
+    for field, prefix in _PREFIXES.items():
+        properties |= {prefix + name: value for name, value in getattr(event, field, {}).items()}
     if isinstance(event, Payment):
         units = 10.0 ** money.minor_digits(event.currency)
         properties |= {"amount": event.amount_minor / units, "netMinor": event.amount_minor, "minorUnits": units}
@@ -142,9 +193,10 @@ def from_properties(labels: list[str], properties: Properties) -> Event:
     for field in _TIMES:
         if field in fields:
             fields[field] = clock.to_micros(fields[field].to_native())
-    if kind in (Payment, Session):
-        names = sorted(name for name in properties if name.startswith(ATTRIBUTE_PREFIX))
-        fields["attributes"] = {name.removeprefix(ATTRIBUTE_PREFIX): properties[name] for name in names}
+    for field, prefix in _PREFIXES.items():
+        if field in kind.__struct_fields__:
+            names = sorted(name for name in properties if name.startswith(prefix))
+            fields[field] = {name.removeprefix(prefix): properties[name] for name in names}
     return kind(time=properties["date"], **fields)
 
 

@@ -25,8 +25,7 @@ PARTY_SIGNALS = (
     Signal("rare_sharing", "PARTY shares rarely shared details with other accounts (weight {})", "number"),
     Signal("shares_with_fraud", "PARTY shares details with confirmed fraud (weight {})", "number"),
 )
-PAYMENT_SIGNALS = (
-    Signal("shared_between_parties", "the payer and the payee share details (weight {})", "number"),
+CREDENTIAL_SIGNALS = (
     Signal("card_is_new", "the payer has never used this card", "flag", "the card is not new to the payer"),
     Signal("device_is_new", "the payer has never used this device", "flag", "the device is not new to the payer"),
     Signal("ip_is_new", "the payer has never used this IP address", "flag", "the IP address is not new to the payer"),
@@ -34,6 +33,10 @@ PAYMENT_SIGNALS = (
     Signal("device_accounts", "{} other accounts have used this device"),
     Signal("ip_accounts", "{} other accounts have used this IP address"),
     Signal("credential_fraud", "this card, device or IP address is tied to confirmed fraud (weight {})", "number"),
+)
+PAYMENT_SIGNALS = (
+    Signal("shared_between_parties", "the payer and the payee share details (weight {})", "number"),
+    *CREDENTIAL_SIGNALS,
 )
 
 
@@ -88,8 +91,7 @@ def measure_sharing(graph: Graph, at: int, out: Record) -> float:
 
 
 @kernel
-def measure_credentials(graph: Graph, number: int, out: Record) -> None:
-    now, payer = graph.payments[number], graph.sides[2 * number].node
+def measure_credentials(graph: Graph, now: Record, payer: int, out: Record) -> None:
     for slot in range(3):
         credential, known = now.credentials[slot], now.credential_known[slot]
         if credential == NOBODY:

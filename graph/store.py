@@ -64,6 +64,12 @@ class Store:
         with self.transaction(write=True) as transaction:
             return transaction.run(cypher, parameters).data()
 
+    def run(self, statements: Iterable[tuple[str, Any]]) -> None:
+        """In one transaction, each with its `$rows`."""
+        with self.transaction(write=True) as transaction:
+            for cypher, rows in statements:
+                transaction.run(cypher, rows=rows).consume()
+
     def claim(self, journal_id: str) -> Stamp:
         """Stamps an empty database as this journal's, and refuses any that is somebody else's."""
         if self._stamp(journal_id) is None:

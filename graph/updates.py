@@ -83,15 +83,23 @@ def _write_side(graph: Graph, at: int, node: int, kind: int) -> None:
 
 
 @kernel
+def _write_moment(graph: Graph, row: Record, moment: Record) -> None:
+    sizes, account = graph.sizes[0], _known_node(graph, row.payer, NEW_PAYER)
+    moment.seq, moment.time, moment.last_label = row.seq, row.time, sizes.last_label
+    moment.payments_before, moment.links_before = sizes.payments, sizes.links
+    moment.verdicts_before, moment.standings_before = sizes.verdicts, sizes.standings
+    for slot, key in enumerate((row.card, row.device, row.ip)):
+        moment.credentials[slot] = _known_node(graph, key, NEW_CREDENTIAL)
+        moment.credential_known[slot] = has_link(graph, account, moment.credentials[slot], moment)
+
+
+@kernel
 def _write_payment(graph: Graph, row: Record, number: int) -> None:
     """Describes a payment against the present state, and changes nothing else."""
-    payment, sizes = graph.payments[number], graph.sizes[0]
-    payer = _known_node(graph, row.payer, NEW_PAYER)
+    payment, payer = graph.payments[number], _known_node(graph, row.payer, NEW_PAYER)
     payee = payer if row.payee == row.payer else _known_node(graph, row.payee, NEW_PAYEE)
-    payment.seq, payment.time, payment.amount, payment.type = row.seq, row.time, row.amount, row.type
-    payment.payments_before, payment.links_before = sizes.payments, sizes.links
-    payment.verdicts_before, payment.standings_before = sizes.verdicts, sizes.standings
-    payment.last_label = sizes.last_label
+    _write_moment(graph, row, payment)
+    payment.amount, payment.type = row.amount, row.type
     payment.repeated_at = payment.returned_at = payment.void_at = NEVER
     payment.verdict = NONE
     same, other = find(graph.pair_map, pair_key(payer, payee)), find(graph.pair_map, pair_key(payee, payer))
@@ -100,9 +108,6 @@ def _write_payment(graph: Graph, row: Record, number: int) -> None:
     payment.last_same_way = NONE if same == NONE else graph.pairs[same].last
     payment.last_other_way = NONE if other == NONE else graph.pairs[other].last
     payment.fresh = payment.paid_before == 0 and row.payee_kind == ACCOUNT and payer != NOBODY and payer != payee
-    for slot, key in enumerate((row.card, row.device, row.ip)):
-        payment.credentials[slot] = _known_node(graph, key, NEW_CREDENTIAL)
-        payment.credential_known[slot] = has_link(graph, payer, payment.credentials[slot], payment)
     _write_side(graph, 2 * number, payer, CASH if payer == NOBODY else ACCOUNT)
     _write_side(graph, 2 * number + 1, payee, row.payee_kind)
 
@@ -215,14 +220,18 @@ def _set_standing(graph: Graph, row: Record) -> None:
 
 
 @kernel
-def apply_rows(graph: Graph, rows: Array) -> None:
+def apply_rows(graph: Graph, rows: Array, moments: Array) -> None:
     for at in range(len(rows)):
         row = rows[at]
         if row.kind == events.PAYMENT:
             _add_payment(graph, row)
+            moments[at] = graph.payments[graph.sizes[0].payments - 1]
+        elif row.kind == events.STAFF:
+            _write_moment(graph, row, moments[at])
         elif row.kind == events.LINK:
             _link(graph, row, _node(graph, row.payer, ACCOUNT, row.time), row.payee, row.payee_kind)
         elif row.kind == events.SESSION:
+            _write_moment(graph, row, moments[at])
             _link_credentials(graph, row, _node(graph, row.payer, ACCOUNT, row.time))
         elif row.kind == events.PAYMENT_LABEL or row.kind == events.VOID:
             _revise_payment(graph, row)
@@ -235,6 +244,11 @@ def apply_rows(graph: Graph, rows: Array) -> None:
 
 
 @kernel
-def stage_rows(graph: Graph, rows: Array) -> None:
+def stage_rows(graph: Graph, rows: Array, moments: Array) -> None:
+    number = graph.sizes[0].payments
     for at in range(len(rows)):
-        _write_payment(graph, rows[at], graph.sizes[0].payments + at)
+        if rows[at].kind == events.PAYMENT:
+            _write_payment(graph, rows[at], number)
+            moments[at], number = graph.payments[number], number + 1
+        elif rows[at].kind != events.DETAIL:
+            _write_moment(graph, rows[at], moments[at])

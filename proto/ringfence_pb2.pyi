@@ -169,6 +169,58 @@ class ScoreRequest(_message.Message):
 Global___ScoreRequest: _TypeAlias = ScoreRequest  # noqa: Y015
 
 @_typing.final
+class ScoreSessionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_FIELD_NUMBER: _builtins.int
+    INCLUDE_SUBGRAPH_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    include_subgraph: _builtins.bool
+    dry_run: _builtins.bool
+    @_builtins.property
+    def session(self) -> Global___Session: ...
+    def __init__(
+        self,
+        *,
+        session: Global___Session | None = ...,
+        include_subgraph: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "include_subgraph", b"include_subgraph", "session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreSessionRequest: _TypeAlias = ScoreSessionRequest  # noqa: Y015
+
+@_typing.final
+class ScoreStaffSessionRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAFF_SESSION_FIELD_NUMBER: _builtins.int
+    INCLUDE_SUBGRAPH_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    include_subgraph: _builtins.bool
+    dry_run: _builtins.bool
+    @_builtins.property
+    def staff_session(self) -> Global___StaffSession: ...
+    def __init__(
+        self,
+        *,
+        staff_session: Global___StaffSession | None = ...,
+        include_subgraph: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["staff_session", b"staff_session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "include_subgraph", b"include_subgraph", "staff_session", b"staff_session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScoreStaffSessionRequest: _TypeAlias = ScoreStaffSessionRequest  # noqa: Y015
+
+@_typing.final
 class ScoreBatchRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -282,6 +334,7 @@ class Decision(_message.Message):
     BEHAVIOR_RISK_FIELD_NUMBER: _builtins.int
     PAYER_RISK_FIELD_NUMBER: _builtins.int
     PAYEE_RISK_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """0 to 100."""
@@ -298,6 +351,8 @@ class Decision(_message.Message):
     """0 to 100: the payer's behaviour alone, and each party's relations."""
     payer_risk: _builtins.float
     payee_risk: _builtins.float
+    subject: _builtins.str
+    """transaction, session or staff_session."""
     @_builtins.property
     def components(self) -> Global___Components:
         """The bias and the components add up to the log-odds of the score."""
@@ -324,10 +379,11 @@ class Decision(_message.Message):
         behavior_risk: _builtins.float | None = ...,
         payer_risk: _builtins.float | None = ...,
         payee_risk: _builtins.float | None = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "behavior_risk", b"behavior_risk", "components", b"components", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "subgraph", b"subgraph"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "action", b"action", "behavior_risk", b"behavior_risk", "bias", b"bias", "components", b"components", "degraded", b"degraded", "id", b"id", "model_version", b"model_version", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "reasons", b"reasons", "score", b"score", "subgraph", b"subgraph"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "action", b"action", "behavior_risk", b"behavior_risk", "bias", b"bias", "components", b"components", "degraded", b"degraded", "id", b"id", "model_version", b"model_version", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "reasons", b"reasons", "score", b"score", "subgraph", b"subgraph", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__behavior_risk: _TypeAlias = _typing.Literal["behavior_risk"]  # noqa: Y015
     _WhichOneofArgType__behavior_risk: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk"]  # noqa: Y015
@@ -484,7 +540,7 @@ class Edge(_message.Message):
     """Node ids."""
     target: _builtins.str
     type: _builtins.str
-    """PAID or USES."""
+    """PAID, USES or ACCESSED. A path to a report also has PERFORMS, BENEFITS_TO, MADE_WITH, MATCHES and MENTIONS."""
     seq: _builtins.int
     """Of the event, in the journal and in Neo4j."""
     time: _builtins.str
@@ -531,16 +587,26 @@ class IngestRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     EVENTS_FIELD_NUMBER: _builtins.int
+    DECIDE_FIELD_NUMBER: _builtins.int
+    INCLUDE_SUBGRAPH_FIELD_NUMBER: _builtins.int
+    DRY_RUN_FIELD_NUMBER: _builtins.int
+    decide: _builtins.bool
+    """Payments, sessions and staff sessions get decisions, with the two options below."""
+    include_subgraph: _builtins.bool
+    dry_run: _builtins.bool
     @_builtins.property
     def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]: ...
     def __init__(
         self,
         *,
         events: _abc.Iterable[Global___Event] | None = ...,
+        decide: _builtins.bool = ...,
+        include_subgraph: _builtins.bool = ...,
+        dry_run: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["events", b"events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decide", b"decide", "dry_run", b"dry_run", "events", b"events", "include_subgraph", b"include_subgraph"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -556,6 +622,7 @@ class Event(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     PAYMENT_FIELD_NUMBER: _builtins.int
     PROFILE_FIELD_NUMBER: _builtins.int
+    STAFF_SESSION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def link(self) -> Global___Link: ...
     @_builtins.property
@@ -570,6 +637,8 @@ class Event(_message.Message):
 
     @_builtins.property
     def profile(self) -> Global___Profile: ...
+    @_builtins.property
+    def staff_session(self) -> Global___StaffSession: ...
     def __init__(
         self,
         *,
@@ -579,12 +648,13 @@ class Event(_message.Message):
         outcome: Global___Outcome | None = ...,
         payment: Global___Payment | None = ...,
         profile: Global___Profile | None = ...,
+        staff_session: Global___StaffSession | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "label", b"label", "link", b"link", "outcome", b"outcome", "payment", b"payment", "profile", b"profile", "session", b"session"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "label", b"label", "link", b"link", "outcome", b"outcome", "payment", b"payment", "profile", b"profile", "session", b"session", "staff_session", b"staff_session"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "label", b"label", "link", b"link", "outcome", b"outcome", "payment", b"payment", "profile", b"profile", "session", b"session"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "label", b"label", "link", b"link", "outcome", b"outcome", "payment", b"payment", "profile", b"profile", "session", b"session", "staff_session", b"staff_session"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["link", "session", "label", "outcome", "payment", "profile"]  # noqa: Y015
+    _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["link", "session", "label", "outcome", "payment", "profile", "staff_session"]  # noqa: Y015
     _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_event) -> _WhichOneofReturnType_event | None: ...
 
@@ -660,6 +730,12 @@ class Session(_message.Message):
     LATITUDE_FIELD_NUMBER: _builtins.int
     LONGITUDE_FIELD_NUMBER: _builtins.int
     ATTRIBUTES_FIELD_NUMBER: _builtins.int
+    KEY_HOLDS_MS_FIELD_NUMBER: _builtins.int
+    KEY_GAPS_MS_FIELD_NUMBER: _builtins.int
+    MOUSE_FIELD_NUMBER: _builtins.int
+    TOUCH_FIELD_NUMBER: _builtins.int
+    PAGE_DWELLS_MS_FIELD_NUMBER: _builtins.int
+    BIOMETRICS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     source: _builtins.str
     account: _builtins.str
@@ -670,10 +746,26 @@ class Session(_message.Message):
     country: _builtins.str
     latitude: _builtins.float
     longitude: _builtins.float
+    biometrics: _builtins.str
+    """In place of the five above: the measures that Ringfence derives from them, as JSON."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp: ...
     @_builtins.property
     def attributes(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def key_holds_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """For each keystroke, how long the key was down. Never send which key it was."""
+
+    @_builtins.property
+    def key_gaps_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """From each key going down to the next: one value fewer."""
+
+    @_builtins.property
+    def mouse(self) -> Global___Trace: ...
+    @_builtins.property
+    def touch(self) -> Global___Trace: ...
+    @_builtins.property
+    def page_dwells_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
     def __init__(
         self,
         *,
@@ -689,10 +781,16 @@ class Session(_message.Message):
         latitude: _builtins.float | None = ...,
         longitude: _builtins.float | None = ...,
         attributes: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        key_holds_ms: _abc.Iterable[_builtins.float] | None = ...,
+        key_gaps_ms: _abc.Iterable[_builtins.float] | None = ...,
+        mouse: Global___Trace | None = ...,
+        touch: Global___Trace | None = ...,
+        page_dwells_ms: _abc.Iterable[_builtins.float] | None = ...,
+        biometrics: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_latitude", b"_latitude", "_longitude", b"_longitude", "latitude", b"latitude", "longitude", b"longitude", "time", b"time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_latitude", b"_latitude", "_longitude", b"_longitude", "latitude", b"latitude", "longitude", b"longitude", "mouse", b"mouse", "time", b"time", "touch", b"touch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latitude", b"_latitude", "_longitude", b"_longitude", "account", b"account", "attributes", b"attributes", "bank", b"bank", "channel", b"channel", "country", b"country", "device", b"device", "id", b"id", "ip", b"ip", "latitude", b"latitude", "longitude", b"longitude", "source", b"source", "time", b"time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_latitude", b"_latitude", "_longitude", b"_longitude", "account", b"account", "attributes", b"attributes", "bank", b"bank", "biometrics", b"biometrics", "channel", b"channel", "country", b"country", "device", b"device", "id", b"id", "ip", b"ip", "key_gaps_ms", b"key_gaps_ms", "key_holds_ms", b"key_holds_ms", "latitude", b"latitude", "longitude", b"longitude", "mouse", b"mouse", "page_dwells_ms", b"page_dwells_ms", "source", b"source", "time", b"time", "touch", b"touch"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__latitude: _TypeAlias = _typing.Literal["latitude"]  # noqa: Y015
     _WhichOneofArgType__latitude: _TypeAlias = _typing.Literal["_latitude", b"_latitude"]  # noqa: Y015
@@ -704,6 +802,218 @@ class Session(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__longitude) -> _WhichOneofReturnType__longitude | None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
+
+@_typing.final
+class Trace(_message.Message):
+    """One value of each for every pointer event. Only derived measures are stored."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_MS_FIELD_NUMBER: _builtins.int
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    BUTTON_FIELD_NUMBER: _builtins.int
+    PRESSURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def time_ms(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def x(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def y(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def button(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """0 while moving freely, 1 while pressed, 2 for the wheel. Optional."""
+
+    @_builtins.property
+    def pressure(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """From 0 to 1. Optional."""
+
+    def __init__(
+        self,
+        *,
+        time_ms: _abc.Iterable[_builtins.float] | None = ...,
+        x: _abc.Iterable[_builtins.float] | None = ...,
+        y: _abc.Iterable[_builtins.float] | None = ...,
+        button: _abc.Iterable[_builtins.int] | None = ...,
+        pressure: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["button", b"button", "pressure", b"pressure", "time_ms", b"time_ms", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Trace: _TypeAlias = Trace  # noqa: Y015
+
+@_typing.final
+class StaffSession(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    EMPLOYEE_FIELD_NUMBER: _builtins.int
+    DEPARTMENT_FIELD_NUMBER: _builtins.int
+    ROLE_FIELD_NUMBER: _builtins.int
+    MINUTES_FIELD_NUMBER: _builtins.int
+    MEGABYTES_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    CURRENCY_FIELD_NUMBER: _builtins.int
+    ACCOUNTS_FIELD_NUMBER: _builtins.int
+    BANK_FIELD_NUMBER: _builtins.int
+    SYSTEMS_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    source: _builtins.str
+    employee: _builtins.str
+    department: _builtins.str
+    role: _builtins.str
+    """A new role starts from its colleagues' baseline."""
+    minutes: _builtins.float
+    megabytes: _builtins.float
+    amount: _builtins.str
+    """Handled in all."""
+    currency: _builtins.str
+    bank: _builtins.str
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """Of the log-in."""
+
+    @_builtins.property
+    def accounts(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def systems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        source: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        employee: _builtins.str = ...,
+        department: _builtins.str = ...,
+        role: _builtins.str = ...,
+        minutes: _builtins.float | None = ...,
+        megabytes: _builtins.float | None = ...,
+        amount: _builtins.str = ...,
+        currency: _builtins.str = ...,
+        accounts: _abc.Iterable[_builtins.str] | None = ...,
+        bank: _builtins.str = ...,
+        systems: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_megabytes", b"_megabytes", "_minutes", b"_minutes", "megabytes", b"megabytes", "minutes", b"minutes", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_megabytes", b"_megabytes", "_minutes", b"_minutes", "accounts", b"accounts", "amount", b"amount", "bank", b"bank", "currency", b"currency", "department", b"department", "employee", b"employee", "id", b"id", "megabytes", b"megabytes", "minutes", b"minutes", "role", b"role", "source", b"source", "systems", b"systems", "time", b"time"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__megabytes: _TypeAlias = _typing.Literal["megabytes"]  # noqa: Y015
+    _WhichOneofArgType__megabytes: _TypeAlias = _typing.Literal["_megabytes", b"_megabytes"]  # noqa: Y015
+    _WhichOneofReturnType__minutes: _TypeAlias = _typing.Literal["minutes"]  # noqa: Y015
+    _WhichOneofArgType__minutes: _TypeAlias = _typing.Literal["_minutes", b"_minutes"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__megabytes) -> _WhichOneofReturnType__megabytes | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__minutes) -> _WhichOneofReturnType__minutes | None: ...
+
+Global___StaffSession: _TypeAlias = StaffSession  # noqa: Y015
+
+@_typing.final
+class IntelDocument(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CONTENT_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    TLP_FIELD_NUMBER: _builtins.int
+    PUBLISHED_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """A file name, whose ending tells HTML, PDF and gzip. It is the title, unless the document has its own."""
+    content: _builtins.bytes
+    """STIX, MISP, a list or prose."""
+    source: _builtins.str
+    """Who says so. A web address or domain here is never taken for an indicator."""
+    confidence: _builtins.int
+    """These three apply where the document states none, but `published` overrides a list's dates. The confidence is 0 to 100."""
+    tlp: _builtins.str
+    """clear, green, amber, amber+strict or red."""
+    category: _builtins.str
+    """What a list's addresses are, such as botnet_controller or anonymiser."""
+    @_builtins.property
+    def published(self) -> _timestamp_pb2.Timestamp: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        content: _builtins.bytes = ...,
+        source: _builtins.str = ...,
+        confidence: _builtins.int | None = ...,
+        tlp: _builtins.str = ...,
+        published: _timestamp_pb2.Timestamp | None = ...,
+        category: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "confidence", b"confidence", "published", b"published"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_confidence", b"_confidence", "category", b"category", "confidence", b"confidence", "content", b"content", "name", b"name", "published", b"published", "source", b"source", "tlp", b"tlp"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__confidence: _TypeAlias = _typing.Literal["confidence"]  # noqa: Y015
+    _WhichOneofArgType__confidence: _TypeAlias = _typing.Literal["_confidence", b"_confidence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__confidence) -> _WhichOneofReturnType__confidence | None: ...
+
+Global___IntelDocument: _TypeAlias = IntelDocument  # noqa: Y015
+
+@_typing.final
+class IntelReceipt(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMAT_FIELD_NUMBER: _builtins.int
+    INDICATORS_FIELD_NUMBER: _builtins.int
+    THREATS_FIELD_NUMBER: _builtins.int
+    LINKS_FIELD_NUMBER: _builtins.int
+    ALREADY_KNOWN_FIELD_NUMBER: _builtins.int
+    SET_ASIDE_FIELD_NUMBER: _builtins.int
+    CAUSES_FIELD_NUMBER: _builtins.int
+    IGNORED_FIELD_NUMBER: _builtins.int
+    STALE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    format: _builtins.str
+    """stix, misp, list or prose."""
+    indicators: _builtins.int
+    """New facts, and those that were known."""
+    threats: _builtins.int
+    links: _builtins.int
+    already_known: _builtins.int
+    set_aside: _builtins.int
+    """Objects or lines that could not be read, and the first 100 causes."""
+    ignored: _builtins.int
+    """Private and reserved addresses, which are left out."""
+    stale: _builtins.int
+    """Indicators that are too old, or expired, to change a score."""
+    @_builtins.property
+    def causes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Of the bank's own brand."""
+
+    def __init__(
+        self,
+        *,
+        format: _builtins.str = ...,
+        indicators: _builtins.int = ...,
+        threats: _builtins.int = ...,
+        links: _builtins.int = ...,
+        already_known: _builtins.int = ...,
+        set_aside: _builtins.int = ...,
+        causes: _abc.Iterable[_builtins.str] | None = ...,
+        ignored: _builtins.int = ...,
+        stale: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["already_known", b"already_known", "causes", b"causes", "format", b"format", "ignored", b"ignored", "indicators", b"indicators", "links", b"links", "set_aside", b"set_aside", "stale", b"stale", "threats", b"threats", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___IntelReceipt: _TypeAlias = IntelReceipt  # noqa: Y015
 
 @_typing.final
 class Label(_message.Message):
@@ -720,7 +1030,7 @@ class Label(_message.Message):
     FRAUD_TYPE_FIELD_NUMBER: _builtins.int
     AUTHOR_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
-    """transaction or account."""
+    """transaction, account, session or staff_session."""
     id: _builtins.str
     source: _builtins.str
     bank: _builtins.str
@@ -854,19 +1164,25 @@ class IngestResult(_message.Message):
 
     ADDED_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    DECISION_FIELD_NUMBER: _builtins.int
     added: _builtins.bool
     """False for a repeat, a placeholder value or an error."""
     @_builtins.property
     def error(self) -> Global___Error: ...
+    @_builtins.property
+    def decision(self) -> Global___Decision:
+        """Where one was asked for. `added` then says nothing."""
+
     def __init__(
         self,
         *,
         added: _builtins.bool = ...,
         error: Global___Error | None = ...,
+        decision: Global___Decision | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision", "error", b"error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "error", b"error"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "decision", b"decision", "error", b"error"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -878,17 +1194,21 @@ class ExplainRequest(_message.Message):
 
     ID_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     source: _builtins.str
+    subject: _builtins.str
+    """transaction, session or staff_session. By default, the first of these that has the id."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         source: _builtins.str = ...,
+        subject: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "source", b"source", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -936,7 +1256,7 @@ class Verdict(_message.Message):
     FRAUD_FIELD_NUMBER: _builtins.int
     FRAUD_TYPE_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
-    """account, transaction or ring."""
+    """account, transaction, session, staff_session or ring."""
     id: _builtins.str
     source: _builtins.str
     fraud: _builtins.bool

@@ -44,10 +44,25 @@ class RingfenceStub:
                 request_serializer=ringfence__pb2.ScoreBatchRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.ScoreBatchResponse.FromString,
                 _registered_method=True)
+        self.ScoreSession = channel.unary_unary(
+                '/ringfence.v1.Ringfence/ScoreSession',
+                request_serializer=ringfence__pb2.ScoreSessionRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Decision.FromString,
+                _registered_method=True)
+        self.ScoreStaffSession = channel.unary_unary(
+                '/ringfence.v1.Ringfence/ScoreStaffSession',
+                request_serializer=ringfence__pb2.ScoreStaffSessionRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Decision.FromString,
+                _registered_method=True)
         self.Ingest = channel.unary_unary(
                 '/ringfence.v1.Ringfence/Ingest',
                 request_serializer=ringfence__pb2.IngestRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.IngestResponse.FromString,
+                _registered_method=True)
+        self.AddIntel = channel.unary_unary(
+                '/ringfence.v1.Ringfence/AddIntel',
+                request_serializer=ringfence__pb2.IntelDocument.SerializeToString,
+                response_deserializer=ringfence__pb2.IntelReceipt.FromString,
                 _registered_method=True)
         self.Explain = channel.unary_unary(
                 '/ringfence.v1.Ringfence/Explain',
@@ -84,8 +99,29 @@ class RingfenceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ScoreSession(self, request, context):
+        """A customer's log-in. Its risk carries into the payments that follow it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ScoreStaffSession(self, request, context):
+        """All that an employee did in one session. The action is allow or review.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Ingest(self, request, context):
-        """Up to 5,000 events that need no decision.
+        """Up to 5,000 events, in order. They get no decision unless it is asked for.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddIntel(self, request, context):
+        """A feed or a report. It counts for every payment that is sent after the reply.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -98,7 +134,7 @@ class RingfenceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Judge(self, request, context):
-        """An investigator confirms or clears an account, a payment or a ring.
+        """An investigator confirms or clears an account, a payment, a session or a ring.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -123,10 +159,25 @@ def add_RingfenceServicer_to_server(servicer, server):
                     request_deserializer=ringfence__pb2.ScoreBatchRequest.FromString,
                     response_serializer=ringfence__pb2.ScoreBatchResponse.SerializeToString,
             ),
+            'ScoreSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreSession,
+                    request_deserializer=ringfence__pb2.ScoreSessionRequest.FromString,
+                    response_serializer=ringfence__pb2.Decision.SerializeToString,
+            ),
+            'ScoreStaffSession': grpc.unary_unary_rpc_method_handler(
+                    servicer.ScoreStaffSession,
+                    request_deserializer=ringfence__pb2.ScoreStaffSessionRequest.FromString,
+                    response_serializer=ringfence__pb2.Decision.SerializeToString,
+            ),
             'Ingest': grpc.unary_unary_rpc_method_handler(
                     servicer.Ingest,
                     request_deserializer=ringfence__pb2.IngestRequest.FromString,
                     response_serializer=ringfence__pb2.IngestResponse.SerializeToString,
+            ),
+            'AddIntel': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddIntel,
+                    request_deserializer=ringfence__pb2.IntelDocument.FromString,
+                    response_serializer=ringfence__pb2.IntelReceipt.SerializeToString,
             ),
             'Explain': grpc.unary_unary_rpc_method_handler(
                     servicer.Explain,
@@ -209,6 +260,60 @@ class Ringfence:
             _registered_method=True)
 
     @staticmethod
+    def ScoreSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/ScoreSession',
+            ringfence__pb2.ScoreSessionRequest.SerializeToString,
+            ringfence__pb2.Decision.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ScoreStaffSession(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/ScoreStaffSession',
+            ringfence__pb2.ScoreStaffSessionRequest.SerializeToString,
+            ringfence__pb2.Decision.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Ingest(request,
             target,
             options=(),
@@ -225,6 +330,33 @@ class Ringfence:
             '/ringfence.v1.Ringfence/Ingest',
             ringfence__pb2.IngestRequest.SerializeToString,
             ringfence__pb2.IngestResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddIntel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/AddIntel',
+            ringfence__pb2.IntelDocument.SerializeToString,
+            ringfence__pb2.IntelReceipt.FromString,
             options,
             channel_credentials,
             insecure,

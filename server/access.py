@@ -12,6 +12,9 @@ _OPEN = "/grpc.health.v1.Health/"
 PERMITTED = {
     "Score": ("switch",),
     "ScoreBatch": ("switch",),
+    "ScoreSession": ("switch",),
+    "ScoreStaffSession": ("switch",),
+    "AddIntel": ("investigator",),
     "Ingest": ("switch",),
     "Explain": ("investigator",),
     "Judge": ("investigator",),

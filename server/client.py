@@ -10,6 +10,7 @@ from ..core.decision import Decision, Explanation
 from ..core.errors import RingfenceError, Unavailable
 from ..core.home import Home
 from ..core.status import Status
+from ..intel.document import Receipt
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
 from . import wire
@@ -70,14 +71,57 @@ class Client:
         results = self.call(self._service.ScoreBatch, request, timeout_s).results
         return [_error(result) or wire.from_message(Decision, result.decision) for result in results]
 
+    def score_session(
+        self,
+        session: pb.Session,
+        *,
+        include_subgraph: bool = False,
+        dry_run: bool = False,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> Decision:
+        request = pb.ScoreSessionRequest(session=session, include_subgraph=include_subgraph, dry_run=dry_run)
+        return wire.from_message(Decision, self.call(self._service.ScoreSession, request, timeout_s))
+
+    def score_staff_session(
+        self,
+        session: pb.StaffSession,
+        *,
+        include_subgraph: bool = False,
+        dry_run: bool = False,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> Decision:
+        request = pb.ScoreStaffSessionRequest(staff_session=session, include_subgraph=include_subgraph, dry_run=dry_run)
+        return wire.from_message(Decision, self.call(self._service.ScoreStaffSession, request, timeout_s))
+
+    def score_events(
+        self,
+        events: Iterable[pb.Event],
+        *,
+        include_subgraph: bool = False,
+        dry_run: bool = False,
+        timeout_s: float = DEFAULT_TIMEOUT_S,
+    ) -> list[Decision | bool | RingfenceError]:
+        """As `ingest`, but payments, sessions and staff sessions get decisions."""
+        request = pb.IngestRequest(events=events, decide=True, include_subgraph=include_subgraph, dry_run=dry_run)
+        response = self.call(self._service.Ingest, request, timeout_s)
+        return [
+            wire.from_message(Decision, result.decision) if result.HasField("decision") else receipt
+            for result, receipt in zip(response.results, receipts(response), strict=True)
+        ]
+
+    def add_intel(self, document: pb.IntelDocument, *, timeout_s: float | None = None) -> Receipt:
+        return wire.from_message(Receipt, self.call(self._service.AddIntel, document, timeout_s))
+
     def ingest(
         self, events: Iterable[pb.Event], *, timeout_s: float = DEFAULT_TIMEOUT_S
     ) -> list[bool | RingfenceError]:
         """For each event: whether it was new, or why it was refused."""
         return receipts(self.call(self._service.Ingest, pb.IngestRequest(events=events), timeout_s))
 
-    def explain(self, id: str, source: str = "", *, timeout_s: float = DEFAULT_TIMEOUT_S) -> Explanation:
-        request = pb.ExplainRequest(id=id, source=source)
+    def explain(
+        self, id: str, source: str = "", *, subject: str = "", timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> Explanation:
+        request = pb.ExplainRequest(id=id, source=source, subject=subject)
         return wire.from_message(Explanation, self.call(self._service.Explain, request, timeout_s))
 
     def judge(self, verdict: pb.Verdict, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..core.errors import RingfenceError
+from ..core.events import event_name
 from ..core.home import Home
 from ..core.intake import Intake
 from ..core.progress import say, throttled
@@ -33,7 +34,7 @@ def import_files(home: Home, outlet: Outlet, paths: Iterable[Path], source: str)
             if isinstance(result, RingfenceError):
                 rejections.add(origin, result)
             elif result:
-                added[f"{type(event).__name__.lower()}s"] += 1
+                added[f"{event_name(event)}s"] += 1
             else:
                 known += 1
         report(added.total() + known)

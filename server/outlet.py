@@ -3,7 +3,10 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from typing import IO, Protocol
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, Protocol
+
+import msgspec
 
 from ..core import clock, locks
 from ..core.errors import Conflict, RingfenceError, Unavailable
@@ -15,15 +18,22 @@ from ..engine.graph_writer import GraphWriter
 from ..engine.journal import Journal
 from ..graph.neo4j_server import Neo4jLease
 from ..graph.store import Store
+from ..intel.document import Document, Receipt
 from ..proto import ringfence_pb2 as pb
 from .client import Client, receipts
 
+if TYPE_CHECKING:
+    from ..intel.hub import Hub
+
+_FACTS_AT_ONCE = 10_000
 _POLL_SECONDS = 0.1
 _GRAPH_PATIENCE_SECONDS = 30
 
 
 class Outlet(Protocol):
     def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]: ...
+
+    def add_intel(self, document: Document) -> Receipt: ...
 
     def rebuild(self) -> None: ...
 
@@ -39,8 +49,20 @@ def _report_lag(lag: int) -> None:
 
 
 class _Direct:
-    def __init__(self, journal: Journal, neo4j: Neo4jLease | None) -> None:
-        self._journal, self._neo4j = journal, neo4j
+    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jLease | None) -> None:
+        self._home, self._journal, self._neo4j = home, journal, neo4j
+
+    @cached_property
+    def _hub(self) -> "Hub":
+        from ..intel.hub import Hub
+
+        return Hub(self._home)
+
+    def add_intel(self, document: Document) -> Receipt:
+        facts, receipt = self._hub.facts(document)
+        for start in range(0, len(facts), _FACTS_AT_ONCE):
+            receipt.count(part := facts[start : start + _FACTS_AT_ONCE], self.add(part))
+        return receipt
 
     def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
         admission = Admission(self._journal, events)
@@ -64,6 +86,10 @@ class _Direct:
 class _Remote:
     def __init__(self, client: Client) -> None:
         self._client = client
+
+    def add_intel(self, document: Document) -> Receipt:
+        published = None if document.published is None else clock.to_datetime(document.published)
+        return self._client.add_intel(pb.IntelDocument(**msgspec.structs.asdict(document) | {"published": published}))
 
     def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
         request = pb.AppendRequest(events=map(encode_event, events), history=history)
@@ -102,7 +128,7 @@ def outlet_for(home: Home, neo4j: Neo4jLease | None = None) -> Iterator[Outlet]:
         while outlet is None:
             if lock := try_writer_lock(home):
                 stack.enter_context(lock)
-                outlet = _Direct(stack.enter_context(Journal(home)), neo4j)
+                outlet = _Direct(home, stack.enter_context(Journal(home)), neo4j)
             else:
                 with suppress(Unavailable):
                     outlet = _Remote(stack.enter_context(Client.for_home(home.path)))

@@ -13,6 +13,7 @@ from ..core.decision import Decision, Explanation
 Row = Mapping[str, Any]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _WIDEST_SINGLE_ROW = 12
+_SUBJECTS = {"transaction": "Payment", "session": "Log-in", "staff_session": "Staff session"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -78,7 +79,7 @@ def write_csv(rows: Iterable[Row], file: IO[str]) -> None:
 
 
 def decision_line(decision: Decision) -> str:
-    reason = decision.reasons[0].text if decision.reasons and decision.action != "allow" else ""
+    reason = plain(decision.reasons[0].text) if decision.reasons and decision.action != "allow" else ""
     reason += " (degraded)" * decision.degraded
     return f"{plain(decision.id):<16} {decision.score:6.2f}  {decision.action:<8} {reason}".rstrip()
 
@@ -86,7 +87,8 @@ def decision_line(decision: Decision) -> str:
 def print_explanation(explanation: Explanation) -> None:
     decision = explanation.decision
     print(
-        f"Payment {plain(decision.id)}: {decision.action}, score {decision.score:.1f}, model {decision.model_version}"
+        f"{_SUBJECTS[decision.subject]} {plain(decision.id)}: {decision.action}, "
+        f"score {decision.score:.1f}, model {decision.model_version}"
     )
     if decision.degraded:
         print(f"This answer was degraded. The engine would have scored it {explanation.replayed_score:.1f}")
@@ -97,7 +99,7 @@ def print_explanation(explanation: Explanation) -> None:
     )
     print(f"Log-odds: {', '.join([f'bias {decision.bias:+.2f}', *parts])}\n")
     for reason in decision.reasons:
-        print(f"  {reason.contribution:+.2f}  {reason.text}")
+        print(f"  {reason.contribution:+.2f}  {plain(reason.text)}")
     if decision.subgraph and decision.subgraph.edges:
         print("\nThe earlier edges behind it:")
         rows = [

@@ -10,10 +10,11 @@ from grpc_reflection.v1alpha import reflection
 
 from ..core.decision import Decision
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.events import DEFAULT_SOURCE, Event, decode_event
+from ..core.events import DEFAULT_SOURCE, Event, Scored, decode_event
 from ..core.home import LOOPBACK
 from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE
 from ..engine.sequencer import MOST_WAITING
+from ..intel.document import document_from
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
 from . import wire
@@ -49,10 +50,15 @@ class Rpc:
 
     @_rpc
     async def Score(self, request: pb.ScoreRequest, context: Any) -> pb.Decision:
-        (result,) = await self._score([self.intake.payment(wire.fields_of(request.payment))], request, context)
-        if isinstance(result, RingfenceError):
-            raise result
-        return wire.to_message(pb.Decision, result)
+        return await self._score_one(self.intake.payment(wire.fields_of(request.payment)), request, context)
+
+    @_rpc
+    async def ScoreSession(self, request: pb.ScoreSessionRequest, context: Any) -> pb.Decision:
+        return await self._score_one(self.intake.session(wire.fields_of(request.session)), request, context)
+
+    @_rpc
+    async def ScoreStaffSession(self, request: pb.ScoreStaffSessionRequest, context: Any) -> pb.Decision:
+        return await self._score_one(self.intake.staff_session(wire.fields_of(request.staff_session)), request, context)
 
     @_rpc
     async def ScoreBatch(self, request: pb.ScoreBatchRequest, context: Any) -> pb.ScoreBatchResponse:
@@ -72,11 +78,24 @@ class Rpc:
 
     @_rpc
     async def Ingest(self, request: pb.IngestRequest, context: Any) -> pb.IngestResponse:
-        return self._receipts(await self._for_valid("events", request.events, self._event, self._sequencer.submit))
+        def take(events: list[Event]) -> Awaitable[Iterable[Any]]:
+            return (
+                self._score(events, request, context)
+                if request.decide or request.dry_run
+                else self._sequencer.submit(events)
+            )
+
+        return self._receipts(await self._for_valid("events", request.events, self._event, take))
+
+    @_rpc
+    async def AddIntel(self, request: pb.IntelDocument, context: Any) -> pb.IntelReceipt:
+        return wire.to_message(pb.IntelReceipt, await self._service.intel.add(document_from(wire.fields_of(request))))
 
     @_rpc
     async def Explain(self, request: pb.ExplainRequest, context: Any) -> pb.Explanation:
-        explanation = await self._service.explainer.explain(request.source or DEFAULT_SOURCE, request.id)
+        explanation = await self._service.explainer.explain(
+            request.source or DEFAULT_SOURCE, request.id, request.subject
+        )
         return wire.to_message(pb.Explanation, explanation)
 
     @_rpc
@@ -105,11 +124,18 @@ class Rpc:
         await self._sequencer.promote(request.version)
         return self._status()
 
-    async def _score(self, payments: list[Any], options: Any, context: Any) -> Sequence[Any]:
+    async def _score_one(self, event: Scored, options: Any, context: Any) -> pb.Decision:
+        (result,) = await self._score([event], options, context)
+        if isinstance(result, RingfenceError):
+            raise result
+        return wire.to_message(pb.Decision, result)
+
+    async def _score(self, events: list[Any], options: Any, context: Any) -> Sequence[Any]:
         want = DECISION_WITH_EVIDENCE if options.include_subgraph else DECISION
-        if options.dry_run:
-            return await self._sequencer.dry_run(payments, want)
-        return await self._sequencer.submit(payments, want, context.time_remaining())
+        if not options.dry_run:
+            return await self._sequencer.submit(events, want, context.time_remaining())
+        decisions = iter(await self._sequencer.dry_run([event for event in events if isinstance(event, Scored)], want))
+        return [isinstance(event, Scored) and next(decisions) for event in events]
 
     def _event(self, event: pb.Event) -> Event | None:
         if (kind := event.WhichOneof("event")) is None:
@@ -139,14 +165,15 @@ class Rpc:
         return results
 
     def _receipts(self, results: Iterable[Any]) -> pb.IngestResponse:
-        return pb.IngestResponse(
-            results=[
-                pb.IngestResult(added=result)
-                if isinstance(result, bool)
-                else pb.IngestResult(error=self._error(result))
-                for result in results
-            ]
-        )
+        response = pb.IngestResponse()
+        for result in results:
+            if isinstance(result, Decision):
+                response.results.add(decision=wire.to_message(pb.Decision, result))
+            elif isinstance(result, bool):
+                response.results.add(added=result)
+            else:
+                response.results.add(error=self._error(result))
+        return response
 
     def _error(self, error: RingfenceError) -> pb.Error:
         return pb.Error(code=wire.code_of(error).name, message=self.intake.cards.scrub(str(error))[:2000])

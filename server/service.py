@@ -18,6 +18,7 @@ from ..engine.ring_job import RingJob
 from ..engine.sequencer import Sequencer
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Stamp, Store
+from .intel_desk import IntelDesk
 
 _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
@@ -33,6 +34,7 @@ class Service:
         self.intake = Intake(home.cards(), live=True)
         self.sequencer = Sequencer(home, journal)
         self.explainer = Explainer(home, self.sequencer)
+        self.intel = IntelDesk(home, self.sequencer)
         self.grpc_address = ""
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
         self._rings, self._searched, self._search_began = (
@@ -44,6 +46,7 @@ class Service:
     async def start(self) -> None:
         warming = self._graph.actor.warm.remote()
         await self.sequencer.start()
+        self.intel.warm()
         await asyncio.wait([asyncio.ensure_future(warming)], timeout=_DRAIN_SECONDS)
 
     async def run(self) -> None:

@@ -10,7 +10,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from ..core import clock, money
 from ..core.errors import Conflict, Forbidden, InvalidInput, NotFound, Overloaded, RingfenceError, Unavailable
-from ..core.events import Event, Label, Payment, Profile
+from ..core.events import Event, Label, Profile, Session, event_name
 from ..core.intake import Micros
 from ..proto import ringfence_pb2 as pb
 
@@ -47,6 +47,8 @@ def fields_of(message: Message) -> dict[str, Any]:
     return {
         field.name: Micros(value.seconds * clock.SECOND + value.nanos // 1000)
         if isinstance(value, Timestamp)
+        else fields_of(value)
+        if isinstance(value, Message)
         else value
         for field, value in message.ListFields()
     }
@@ -82,7 +84,9 @@ def event_message(event: Event) -> pb.Event:
         fields["opened_at"] = None if event.opened_at is None else clock.to_datetime(event.opened_at)
     else:
         fields["reported_at" if isinstance(event, Label) else "time"] = time
-    if isinstance(event, Payment):
-        fields["amount"] = money.to_text(fields.pop("amount_minor"), event.currency)
-    wrapped: dict[str, Any] = {type(event).__name__.lower(): fields}
+    if (minor := fields.pop("amount_minor", None)) is not None:
+        fields["amount"] = money.to_text(minor, fields["currency"])
+    if isinstance(event, Session):
+        fields["biometrics"] = msgspec.json.encode(event.biometrics).decode()
+    wrapped: dict[str, Any] = {event_name(event): fields}
     return pb.Event(**wrapped)

@@ -8,11 +8,12 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..core import money
+from ..core import biometrics, money
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.events import Event, Payment, Session, decode_event, encode_event
+from ..core.events import Event, Payment, Session, StaffSession, decode_event, encode_event
 from ..core.intake import DERIVED_ID_PREFIX, Intake, as_text
-from .tables import SUFFIXES, Row, format_of, read_rows
+from .access_log import into_sessions
+from .tables import SUFFIXES, Row, Rows, format_of, read_rows
 
 _CONTEXT = "id time source channel device ip country latitude longitude attributes"
 
@@ -35,10 +36,14 @@ TABLES = {
         ("time", "payer", "amount", "payee|merchant"),
         f"{_CONTEXT} payer_bank payee_bank currency type status customer card category message",
     ),
+    "staff": Table(
+        ("time", "employee"),
+        "id source department role minutes megabytes amount currency accounts systems bank session account system",
+    ),
     "labels": Table(("reported_at", "subject", "id", "fraud"), "fraud_type author source bank"),
     "links": Table(("time", "account", "kind", "value"), "bank"),
     "outcomes": Table(("time", "id", "status"), "amount source"),
-    "sessions": Table(("time", "account"), f"{_CONTEXT} bank"),
+    "sessions": Table(("time", "account"), f"{_CONTEXT} bank {' '.join(biometrics.FIELDS)}"),
     "accounts": Table(("account",), "customer bank internal opened_at"),
 }
 _ALL_COLUMNS = frozenset().union(*(table.columns for table in TABLES.values()))
@@ -83,8 +88,9 @@ def data_files(paths: Iterable[Path]) -> list[Path]:
 
 
 def _table_of(path: Path, row: Row) -> str:
-    """By the file's name or else its columns. Anything with an amount is taken for payments."""
-    fitting = (name for name, table in TABLES.items() if "amount" not in row and not table.missing_from(row))
+    """By the file's name or else its columns. Anything else with an amount is taken for payments."""
+    fitting = (name for name, table in TABLES.items() if not table.missing_from(row))
+    fitting = (name for name in fitting if "amount" not in row or name in ("transactions", "staff"))
     name = _table_by_name(path) or next(fitting, "transactions")
     if missing := TABLES[name].missing_from(row):
         raise RingfenceError(f"{path} has no column {', '.join(missing)}. Its columns are: {', '.join(row)}")
@@ -122,8 +128,18 @@ class EventReader:
         present = {name: None for _, row in top if isinstance(row, dict) for name in row}
         table = _table_of(path, present | ({"time": None} if self.intake.live else {})) if present else "transactions"
         self._banks_named |= table == "transactions" and ("payer_bank" in present or "payee_bank" in present)
-        columns, file, twins = TABLES[table].columns, str(path), Counter[str]()
-        for line, row in itertools.chain(top, rows):
+        lines = self._lines(table, str(path), itertools.chain(top, rows))
+        if (
+            table == "staff"
+            and present.keys().isdisjoint(("accounts", "systems"))
+            and not present.keys().isdisjoint(("account", "system"))
+        ):
+            lines = into_sessions((line, event) for line, event in lines if isinstance(event, StaffSession))
+        return ((Origin(str(path), line), event) for line, event in lines)
+
+    def _lines(self, table: str, file: str, rows: Rows) -> Iterator[tuple[int, Event]]:
+        columns, twins = TABLES[table].columns, Counter[str]()
+        for line, row in rows:
             try:
                 if isinstance(row, InvalidInput):
                     raise row
@@ -136,7 +152,7 @@ class EventReader:
                 self.rejections.add(Origin(file, line), self.intake.cards.scrub(str(error)))
                 continue
             for event in events:
-                yield Origin(file, line), event
+                yield line, event
 
     def _events(self, table: str, row: Row, twins: Counter[str]) -> list[Event]:
         if table in ("transactions", "sessions"):
@@ -152,6 +168,9 @@ class EventReader:
             return [event]
         if not self._banks_named and table != "accounts":
             row.pop("bank", None)
+        if table == "staff":
+            single = {"id": row.get("session"), "accounts": [row.get("account")], "systems": [row.get("system")]}
+            return [self.intake.staff_session(single | row)]
         if table == "links":
             return [link] if (link := self.intake.link(row)) else []
         if table == "accounts":

@@ -12,8 +12,9 @@ import numpy as np
 import psutil
 import pytest
 
+from ringfence.core.biometrics import derive
 from ringfence.core.clock import DAY, HOUR
-from ringfence.core.events import Label, Link, Outcome, Payment
+from ringfence.core.events import Indicator, Label, Link, Outcome, Payment, Session, StaffSession
 from ringfence.core.rows import to_rows
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
@@ -47,6 +48,57 @@ def link(account, kind, value, hours=0):
 
 def label(id, hours, fraud=True, subject="transaction", **fields):
     return Label(time=at(hours), subject=subject, id=id, fraud=fraud, **fields)
+
+
+def log_in(account, hours, id=None, **fields):
+    return Session(id=id or f"{account}@{hours}", time=at(hours), account=account, **fields)
+
+
+def typing(person, random):
+    """Raw timings, which stay near this person's own."""
+    own = np.random.default_rng(person).normal([[4.5], [5.3]], [[0.3], [0.45]], (2, 9))
+    holds, gaps = np.exp(own + random.normal(0, 0.12, own.shape)).tolist()
+    return {"key_holds_ms": holds, "key_gaps_ms": gaps[1:]}
+
+
+def shift(employee, hours, **fields):
+    return StaffSession(id=f"{employee}@{hours}", time=at(hours), employee=employee, **fields)
+
+
+def indicator(value, hours=0, kind="ip", **fields):
+    usual = {"id": f"feed:{value}", "source": "feed", "confidence": 100, "category": "malware", "severity": 1.0}
+    return Indicator(time=at(hours), kind=kind, value=value, report="report:1", title="A report", **usual | fields)
+
+
+def mixed_events(seed):
+    """Every kind of event that a scorer reads."""
+    random, events = np.random.default_rng(seed), random_events(seed, 300)
+    for hours in random.uniform(0, 960, 90).tolist():
+        person, place = (
+            random.integers(4),
+            {"latitude": random.uniform(40, 60), "longitude": 10.0, "ip": f"8.8.8.{random.integers(9)}"},
+        )
+        events.append(
+            log_in(
+                f"a{person}", hours, device=f"d{random.integers(5)}", biometrics=derive(typing(person, random)), **place
+            )
+        )
+        events.append(pay(f"a{person}", f"a{random.integers(24)}", 20, hours + 0.1))
+        accounts = sorted({f"a{n}" for n in random.integers(200, size=6)})
+        events.append(
+            shift(
+                f"e{person}",
+                hours,
+                megabytes=random.uniform(1, 90),
+                accounts=accounts,
+                systems=[f"s{random.integers(9)}"],
+            )
+        )
+        if random.random() < 0.2:
+            events.append(label(events[-3].id, hours + random.uniform(-5, 90), subject="session"))
+            events.append(label(events[-2].id, hours + random.uniform(-5, 90), subject="staff_session"))
+            events.append(indicator(place["ip"], hours, revoked=bool(random.random() < 0.3)))
+    return sorted(events, key=lambda event: event.time)
 
 
 def random_events(seed, count=160, accounts=24, days=40):
@@ -88,7 +140,9 @@ def all_payments(engine):
 
 def last_signals(events):
     engine = engine_with(events)
-    return dict(zip(engine.columns, engine.measure(all_payments(engine)[-1:])[0].tolist(), strict=True))
+    return dict(
+        zip(engine.payments.columns, engine.payments.measure(all_payments(engine)[-1:])[0].tolist(), strict=True)
+    )
 
 
 def wait_until(condition, seconds=60):

@@ -28,6 +28,7 @@ from .truth import read_truth, truth_from_labels
 
 _TRAINING_SHARE = 0.7
 _SCORED_AT_ONCE = 8_192
+_NETWORKS = {"gnn": "gnn_payment", "sequence": "sequence"}
 _RING_LEAD = 10 * clock.DAY  # a ring that is under way at the cut is seen whole
 
 
@@ -47,9 +48,9 @@ def run_backtest(
     seqs = rows["seq"][rows["kind"] == PAYMENT]
     first = int(np.searchsorted(rows["time"][rows["kind"] == PAYMENT], cut))
     events = list(history.payments(seqs[first:].tolist()).values())
-    own_score = rivals.bank_score(events, bank_score)
+    own_column, own_score = rivals.bank_score(events, bank_score) or ("", None)
     by_rules = rivals.rules_and_regression(rows, cut, recipe)
-    model = fit_model(rows[rows["time"] < cut], cut, recipe, say)
+    model = fit_model(rows[rows["time"] < cut], cut, recipe, say, history.attributes - {own_column})
 
     say(f"Scoring {len(events):,} payments")
     engine = Engine(model)
@@ -64,7 +65,7 @@ def run_backtest(
         "action": np.array(ACTIONS)[actions],
     }
     columns |= {group: pa.array(components[:, at], from_pandas=True) for at, group in enumerate(GROUPS)}
-    columns |= {"gnn": 100 * expit(scored[3])} if engine.gnn else {}
+    columns |= {name: 100 * expit(own) for name, own in zip(_networks(engine), scored[3].T, strict=True)}
     pq.write_table(pa.table(columns), out / "scores.parquet")
 
     found = search_rings(engine, np.arange(lead, len(seqs), dtype=np.int32), log_odds, PaymentLabels(rows))
@@ -93,12 +94,16 @@ def _checked_cut(rows: Array, cut: int | None) -> int:
     return cut
 
 
+def _networks(engine: Engine) -> dict[str, int]:
+    return {name: engine.payments.columns[code] for name, code in _NETWORKS.items() if code in engine.payments.columns}
+
+
 def _score(engine: Engine, start: int, stop: int) -> list[Array]:
-    """Log-odds, actions, components, and the last scorer's first signal, which is the GNN's own score."""
-    parts, column = [], engine.columns[engine.scorers[-1].signals[0].code]
+    """Log-odds, actions, components, and the networks' own log-odds."""
+    parts, columns = [], list(_networks(engine).values())
     for payments in np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // _SCORED_AT_ONCE + 1):
-        scores = engine.score(payments)
-        parts.append((scores.log_odds, scores.actions, scores.components, scores.signals[:, column].astype(float)))
+        scores = engine.payments.score(payments)
+        parts.append((scores.log_odds, scores.actions, scores.components, scores.signals[:, columns].astype(float)))
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 

@@ -94,14 +94,15 @@ def planted_examples(index: LiveIndex, random: np.random.Generator) -> Examples:
     return Examples(chosen, targets, represents, ones, time_folds(planted), np.maximum(-seqs[chosen], 0))
 
 
-def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.Generator) -> None:
-    """Makes some payments see only the labels of long before, for good: use it on a training index only.
+def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.Generator) -> Array:
+    """Makes some payments see only the labels of long before, for good: use it on a training index only. Returns which.
 
     Label feeds stall. A model that has never seen that takes their silence for innocence.
     """
     table = index.payments
-    hit = payments[random.random(len(payments)) < _OUTAGE_SHARE]
+    hit = payments[blind := random.random(len(payments)) < _OUTAGE_SHARE]
     since = table["time"][hit] - np.exp(random.uniform(*_LOG_OUTAGE_DAYS, len(hit))) * DAY
     earlier = np.minimum(np.searchsorted(np.maximum.accumulate(table["time"]), since), hit)
     for field in ("verdicts_before", "standings_before", "last_label"):
         table[field][hit] = table[field][earlier]
+    return blind

@@ -1,19 +1,21 @@
 """From a history of events to a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..behavior.dual_fitting import fit_dual
+from ..behavior.model import BehaviorModel
 from ..core import clock
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.rows import PAYMENT
+from ..core.rows import CURRENCY_NUMBERS, PAYMENT, SESSION, STAFF, blank_foreign_amounts
 from ..core.tables import Array
 from ..engine.engine import Engine
 from ..engine.model import Model
 from ..fusion import defaults
-from ..fusion.fusion import Fuser, Fusion
+from ..fusion.fusion import Curve, Fuser, Fusion
 from ..fusion.learner import calibrated, fit_folds, pooled
 from ..fusion.policy import thresholds_for
 from ..gnn import scorer as gnn
@@ -26,28 +28,38 @@ from ..graph.index import LiveIndex
 from .examples import FOLDS, Examples, choose_examples, planted_examples, simulate_label_outages
 from .recipe import Recipe
 from .ring_models import fit_hindsight, fit_ring_trees
+from .sequence import with_sequence
+from .staff import FEWEST_SESSIONS, with_staff
 
 FEWEST_PAYMENTS = 100
 FEWEST_FRAUDS = 30
 _PERCENTILE_SAMPLE = 50_000
 _LOOKALIKE_SHARE = 0.03
+_TAKEN_DIRECTLY = ("gnn_payment", "sequence")
 
 
 class _Fit:
-    def __init__(self, recipe: Recipe, say: Callable[[str], None]) -> None:
-        self.recipe, self.say, self.random = recipe, say, np.random.default_rng(recipe.seed)
+    def __init__(self, recipe: Recipe, behavior: BehaviorModel, say: Callable[[str], None]) -> None:
+        self.recipe, self.behavior, self.say, self.random = recipe, behavior, say, np.random.default_rng(recipe.seed)
 
-    def with_labels(self, engine: Engine, examples: Examples) -> Model:
-        simulate_label_outages(engine.index, examples.payments, self.random)
+    def with_labels(self, engine: Engine, rows: Array, attributes: Iterable[str], examples: Examples) -> Model:
+        blind = simulate_label_outages(engine.index, examples.payments, self.random)
         networks, held_out = self._networks(engine.index, examples, self.recipe.effort)
+        behavior = self.behavior
+        if "behavior" not in self.recipe.without:
+            behavior, held_out["sequence"] = with_sequence(
+                engine, rows, attributes, examples, blind, self.recipe, self.say
+            )
         fusion, log_odds = self._trees(engine, examples, self.recipe.effort, held_out)
         self.say("Training the ring finder")
         flows = flows_of(engine.index, examples.payments)
         of_flows = np.searchsorted(examples.payments, flows["payment"])
+        curves = [*fusion.curves, *defaults.CONFIRMED, *self._unlearned(engine)]
+        thresholds = thresholds_for(log_odds, examples.represents, calibrated=True)
         return Model(
             networks=networks,
-            fusion=replace(fusion, curves=[*fusion.curves, *defaults.CONFIRMED], calibrated=True),
-            thresholds=thresholds_for(log_odds, examples.represents, calibrated=True),
+            behavior=behavior,
+            fusion=replace(fusion, curves=curves, calibrated=True, thresholds=thresholds),
             ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
             card=_quality(examples, log_odds),
         )
@@ -63,39 +75,44 @@ class _Fit:
             twin.apply(mixed[np.argsort(mixed["time"], kind="stable")])
             examples, effort = planted_examples(twin.index, self.random), self.recipe.effort / 2
             examples = self._with_lookalikes(twin, examples)
-            networks, held_out = self._networks(twin.index, examples, effort)
-            fusion = self._trees(twin, examples, effort, held_out[:, :0])[0]
+            networks, fusion = (
+                self._networks(twin.index, examples, effort)[0],
+                self._trees(twin, examples, effort, {})[0],
+            )
             model = Model(fusion=defaults.averaged_with_gnn(fusion) if networks else fusion, networks=networks)
-        engine = Engine(model)
+        engine = Engine(model := replace(model, behavior=self.behavior))
         engine.apply(rows)
-        count = engine.index.payment_count
-        signals = engine.measure(self.random.choice(count, min(count, _PERCENTILE_SAMPLE), False).astype(np.int32))
-        codes = self._codes(engine)
-        curves = [*model.fusion.curves, *defaults.on_percentiles(codes, signals[:, [engine.columns[c] for c in codes]])]
-        fuser = Fuser(fusion := replace(model.fusion, curves=curves), engine.signals)
+        count, panel, codes = engine.index.payment_count, engine.payments, self._codes(engine)
+        signals = panel.measure(self.random.choice(count, min(count, _PERCENTILE_SAMPLE), False).astype(np.int32))
+        curves = [*model.fusion.curves, *defaults.on_percentiles(codes, signals[:, [panel.columns[c] for c in codes]])]
+        fuser = Fuser(fusion := replace(model.fusion, curves=[*curves, *self._unlearned(engine)]), panel.signals)
         log_odds = fuser.bias + fuser.contributions(signals).sum(axis=1)
-        return replace(
-            model, fusion=fusion, thresholds=thresholds_for(log_odds, np.ones(len(signals)), calibrated=False)
-        )
+        thresholds = thresholds_for(log_odds, np.ones(len(signals)), calibrated=False)
+        return replace(model, fusion=replace(fusion, thresholds=thresholds))
 
     def _with_lookalikes(self, twin: Engine, examples: Examples) -> Examples:
         """Real rings hide among the supposedly genuine. Those most like planted ones in hindsight change sides."""
         recipe, flows = replace(self.recipe, effort=self.recipe.effort / 3), flows_of(twin.index, examples.payments)
-        log_odds = self._trees(twin, examples, recipe.effort, np.zeros((len(examples.payments), 0), np.float32))[1]
+        log_odds = self._trees(twin, examples, recipe.effort, {})[1]
         of_flows = np.searchsorted(examples.payments, flows["payment"])
         real = ~examples.fraud[of_flows]
         suspicion, targets = fit_hindsight(flows, log_odds[of_flows], ~real, recipe)[1], examples.targets.copy()
         targets[of_flows[suspicion > np.quantile(suspicion[real], 1 - _LOOKALIKE_SHARE)]] = True
         return replace(examples, targets=targets)
 
-    def _codes(self, engine: Engine) -> list[str]:
-        kept = (scorer for scorer in engine.scorers if scorer.part not in self.recipe.without)
+    def _codes(self, engine: Engine, *, learned: bool = True) -> list[str]:
+        kept = (s for s in engine.payments.scorers if s.part not in self.recipe.without and s.learned == learned)
         return [signal.code for scorer in kept for signal in scorer.signals]
 
-    def _networks(self, index: LiveIndex, examples: Examples, effort: float) -> tuple[list[ExportedNetwork], Array]:
+    def _unlearned(self, engine: Engine) -> list[Curve]:
+        return [curve for curve in defaults.UNLEARNED if curve.code in self._codes(engine, learned=False)]
+
+    def _networks(
+        self, index: LiveIndex, examples: Examples, effort: float
+    ) -> tuple[list[ExportedNetwork], dict[str, Array]]:
         """One for each fold, and each example's signals from the one that was not fitted on it."""
         if "gnn" in self.recipe.without:
-            return [], np.zeros((len(examples.payments), 0), np.float32)
+            return [], {}
         around = sample_for_training(index, examples.payments)
         lesson = Lesson(around, examples.targets, examples.emphasis, examples.represents)
         networks, held_out = [], np.zeros((len(examples.payments), len(gnn.SIGNALS)), np.float32)
@@ -104,22 +121,27 @@ class _Fit:
             seen = examples.folds != fold
             networks.append(fit_network(index, lesson.take(seen), self.recipe.seed * FOLDS + fold, effort))
             held_out[~seen] = gnn.GnnScorer(index, networks[-1:]).measure(examples.payments[~seen])
-        return networks, held_out
+        return networks, {signal.code: values for signal, values in zip(gnn.SIGNALS, held_out.T, strict=True)}
 
-    def _trees(self, engine: Engine, examples: Examples, effort: float, of_gnn: Array) -> tuple[Fusion, Array]:
+    def _trees(
+        self, engine: Engine, examples: Examples, effort: float, of_networks: dict[str, Array]
+    ) -> tuple[Fusion, Array]:
         """The meta-learner, and each example's held-out log-odds."""
         self.say("Training the meta-learner")
-        codes, weights = self._codes(engine), examples.represents * examples.emphasis
-        signals = np.hstack([engine.measure(examples.payments)[:, [engine.columns[code] for code in codes]], of_gnn])
-        # Trees that see the GNN lean on it and learn less of their own, so half of them do not.
+        codes, weights, panel = self._codes(engine), examples.represents * examples.emphasis, engine.payments
+        signals = np.column_stack(
+            [panel.measure(examples.payments)[:, [panel.columns[c] for c in codes]], *of_networks.values()]
+        )
+        # Trees that see the networks lean on them and learn less of their own, so half of them do not.
         views = [signals[:, :width] for width in sorted({len(codes), signals.shape[1]} - {0})]
         seed, effort = self.recipe.seed * FOLDS, effort / len(views)
         fitted = pooled([fit_folds(view, examples.fraud, weights, examples.folds, seed, effort) for view in views])
-        network = of_gnn[:, 0].astype(float) if of_gnn.size else np.zeros(len(signals))
-        usual = float(np.average(network, weights=examples.represents))
-        (trees, log_odds), weight = calibrated(fitted, network - usual, examples.fraud, weights)
-        codes += [signal.code for signal in gnn.SIGNALS[: of_gnn.shape[1]]]
-        return Fusion(0.0, [defaults.gnn_term(weight, usual)] if weight else [], trees, codes), log_odds
+        codes, direct = [*codes, *of_networks], [code for code in _TAKEN_DIRECTLY if code in of_networks]
+        beside = signals[:, [codes.index(code) for code in direct]].astype(float)
+        usual = examples.represents @ beside / examples.represents.sum()
+        (trees, log_odds), shares = calibrated(fitted, beside - usual, examples.fraud, weights)
+        terms = [defaults.network_term(*term) for term in zip(direct, shares, usual.tolist(), strict=True) if term[1]]
+        return Fusion(0.0, terms, trees, codes), log_odds
 
 
 def _quality(examples: Examples, log_odds: Array) -> dict[str, Any]:
@@ -129,13 +151,30 @@ def _quality(examples: Examples, log_odds: Array) -> dict[str, Any]:
     return {"held_out_average_precision": round(float(precision), 4)}
 
 
-def fit_model(rows: Array, until: int, recipe: Recipe, say: Callable[[str], None]) -> Model:
-    """`rows` are the events known by `until`, in the order in which an engine takes them."""
-    times = rows["time"][rows["kind"] == PAYMENT]
-    if len(times) < FEWEST_PAYMENTS:
-        raise RingfenceError(f"Training needs at least {FEWEST_PAYMENTS} payments, and has {len(times)}")
-    fit, engine = _Fit(recipe, say), Engine(Model())
-    engine.apply(rows)
+def fit_model(
+    rows: Array, until: int, recipe: Recipe, say: Callable[[str], None], attributes: Iterable[str] = ()
+) -> Model:
+    """`rows` are the events known by `until`, in the order in which an engine takes them.
+
+    `attributes` names the payments' further columns that may be learned from.
+    """
+    blank_foreign_amounts(rows := rows.copy(), np.zeros(CURRENCY_NUMBERS, np.int64), True)
+    payments, sessions = (int(np.isin(rows["kind"], kinds).sum()) for kinds in ([PAYMENT], [SESSION, STAFF]))
+    if payments < FEWEST_PAYMENTS and sessions < FEWEST_SESSIONS:
+        raise RingfenceError(
+            f"Training needs at least {FEWEST_PAYMENTS} payments or {FEWEST_SESSIONS} sessions, "
+            f"and has {payments} and {sessions}"
+        )
+    behavior = BehaviorModel() if "behavior" in recipe.without else fit_dual(rows, recipe.seed, recipe.effort, say)
+    model = Model(behavior=behavior, card={"payments": payments, "supervised": False})
+    if payments >= FEWEST_PAYMENTS:
+        model = _fit_payments(_Fit(recipe, behavior, say), rows, until, attributes)
+    return with_staff(model, rows, until, recipe, say)
+
+
+def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str]) -> Model:
+    recipe, say, times = fit.recipe, fit.say, rows["time"][rows["kind"] == PAYMENT]
+    (engine := Engine(Model(behavior=fit.behavior))).apply(rows)
     examples = choose_examples(engine.index, rows, until - recipe.label_delay, fit.random)
     frauds, genuine = int(examples.fraud.sum()), int((~examples.fraud).sum())
     in_every_fold = all(len(np.unique(examples.folds[examples.fraud == side])) == FOLDS for side in (True, False))
@@ -144,7 +183,7 @@ def fit_model(rows: Array, until: int, recipe: Recipe, say: Callable[[str], None
         say(
             f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels"
         )
-    model = fit.with_labels(engine, examples) if supervised else fit.without_labels(rows)
+    model = fit.with_labels(engine, rows, attributes, examples) if supervised else fit.without_labels(rows)
     card = {
         "first_payment": clock.to_iso(int(times.min())),
         "last_payment": clock.to_iso(int(times.max())),
@@ -153,6 +192,9 @@ def fit_model(rows: Array, until: int, recipe: Recipe, say: Callable[[str], None
         "supervised": supervised,
         "seed": recipe.seed,
         "label_delay_days": recipe.label_delay / clock.DAY,
+        "columns": [column.name for column in encoding.columns]
+        if (encoding := model.behavior.learned.encoding)
+        else [],
         "without": sorted(recipe.without),
     }
     return replace(model, card=card | dict(model.card))

@@ -17,6 +17,7 @@ class History:
     def __init__(self, path: Path) -> None:
         self.rejections = Rejections(say)
         self._bodies: list[bytes] = []
+        self.attributes: set[str] = set()
         # Nothing that a backtest writes holds a card, and a fixed key makes it repeatable.
         self.rows = to_rows(self._read(EventReader(Intake(CardHasher(b"backtest")), self.rejections), path))
 
@@ -30,6 +31,7 @@ class History:
             place = places.setdefault(event.key(), len(self._bodies))
             if place == len(self._bodies):
                 self._bodies.append(encode_event(event))
+                self.attributes.update(event.attributes if isinstance(event, Payment) else ())
                 yield place + 1, event
             elif isinstance(event, Identified) and (conflict := event.conflict_with(decode_event(self._bodies[place]))):
                 self.rejections.add(origin, conflict)

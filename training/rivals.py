@@ -39,9 +39,9 @@ def rules_and_regression(rows: Array, cut: int, recipe: Recipe) -> Array:
     from sklearn.linear_model import LogisticRegression
 
     def hits(payments: Array) -> Array:
-        columns = [engine.columns[code] for code in (*(rule[0] for rule in _RULES), "amount")]
+        columns = [engine.payments.columns[code] for code in (*(rule[0] for rule in _RULES), "amount")]
         parts = np.array_split(payments, len(payments) // 8192 + 1)
-        values = np.concatenate([engine.measure(part)[:, columns] for part in parts])
+        values = np.concatenate([engine.payments.measure(part)[:, columns] for part in parts])
         least, greatest = np.array([rule[1:] for rule in _RULES]).T
         fired = (values[:, :-1] >= least) & (values[:, :-1] <= greatest)
         return np.column_stack([fired, np.nan_to_num(np.log1p(values[:, -1])) / 10])
@@ -60,8 +60,8 @@ def rules_and_regression(rows: Array, cut: int, recipe: Recipe) -> Array:
     return regression.decision_function(tested)
 
 
-def bank_score(payments: Sequence[Payment], column: str | None) -> Array | None:
-    """A payment that the bank did not score ranks last."""
+def bank_score(payments: Sequence[Payment], column: str | None) -> tuple[str, Array] | None:
+    """Its column, and its values. A payment that the bank did not score ranks last."""
     present = {name for payment in payments for name in payment.attributes}
     name = column_name(column) if column else next((name for name in _USUAL_SCORE_COLUMNS if name in present), None)
     if name is None:
@@ -71,7 +71,7 @@ def bank_score(payments: Sequence[Payment], column: str | None) -> Array | None:
             "--bank-score", f"no payment after the cut has {column!r}. They have: {', '.join(sorted(present))}"
         )
     try:
-        return np.array([float(payment.attributes.get(name, "-inf")) for payment in payments])
+        return name, np.array([float(payment.attributes.get(name, "-inf")) for payment in payments])
     except ValueError as error:
         if column:
             raise InvalidInput("--bank-score", str(error)) from None

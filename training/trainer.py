@@ -4,11 +4,13 @@ import os
 import queue
 from collections.abc import Callable
 
+import numpy as np
+
 from ..core import clock
 from ..core.errors import RingfenceError
-from ..core.events import Event, Rebuild
+from ..core.events import Event, Payment, Rebuild
 from ..core.home import Home
-from ..core.rows import OTHER, in_replay_order, to_rows
+from ..core.rows import INDICATOR, LIST_EDIT, OTHER, in_replay_order, to_rows
 from ..core.tables import Array
 from ..engine.cluster import start_actor
 from ..engine.model import save_model
@@ -17,18 +19,20 @@ from ..graph.store import Store
 from .recipe import Recipe
 
 
-def read_history(store: Store, through: int) -> Array:
-    """In the order in which the live engine has it."""
-    rebuilt_through = 0
+def read_history(store: Store, through: int) -> tuple[Array, set[str]]:
+    """In the order in which the live engine has it, with the names of the payments' attributes."""
+    rebuilt_through, attributes = 0, set[str]()
 
-    def noting_rebuilds(entry: tuple[int, Event]) -> tuple[int, Event]:
+    def noting(entry: tuple[int, Event]) -> tuple[int, Event]:
         nonlocal rebuilt_through
         if isinstance(entry[1], Rebuild):
             rebuilt_through = entry[1].through
+        elif isinstance(entry[1], Payment):
+            attributes.update(entry[1].attributes)
         return entry
 
-    rows = to_rows(map(noting_rebuilds, store.history(through)))
-    return in_replay_order(rows[rows["kind"] != OTHER], rebuilt_through)
+    rows = to_rows(map(noting, store.history(through)))
+    return in_replay_order(rows[rows["kind"] != OTHER], rebuilt_through), attributes
 
 
 class Trainer:
@@ -42,9 +46,9 @@ class Trainer:
 
             self._news.put("Reading history from Neo4j")
             with Store(neo4j) as store:
-                rows = read_history(store, through)
-            until = min(int(rows["time"].max(initial=0)), clock.now())
-            return save_model(home, fit_model(rows, until, recipe, self._news.put))
+                rows, attributes = read_history(store, through)
+            until = min(int(rows["time"][~np.isin(rows["kind"], (INDICATOR, LIST_EDIT))].max(initial=0)), clock.now())
+            return save_model(home, fit_model(rows, until, recipe, self._news.put, attributes))
         finally:
             self._news.put(None)
 

@@ -76,11 +76,12 @@ def score(
         bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")
     ] = False,
     subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Print a folder's log-ins and staff sessions too.")] = False,
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Send a file's payments through gRPC, in time order, and print one decision a line."""
+    """Send a file's payments or sessions through gRPC, in time order, and print one decision a line."""
     from ...core.decision import BASELINE_VERSION
     from ...core.intake import Intake
     from ...sources.folder import EventReader, Rejections
@@ -93,19 +94,24 @@ def score(
             say("No model is trained yet: these scores come from fixed baselines")
         events = EventReader(Intake(place.cards(), source=source, live=True), rejections).in_time_order([file])
         for decision in score_events(client, events, rejections, dry_run=dry_run, include_subgraph=subgraph):
-            print_json(decision) if as_json else print(decision_line(decision))
+            if everything or decision.subject == "transaction" or not file.is_dir():
+                print_json(decision) if as_json else print(decision_line(decision))
     raise typer.Exit(1 if rejections.count else 0)
 
 
 @app.command()
 def explain(
-    id: str, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False
+    id: str,
+    subject: Annotated[str, typer.Option(help="transaction, session or staff_session, where they share an id.")] = "",
+    source: SourceOption = DEFAULT_SOURCE,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Explain a past decision in full."""
     from ..client import Client
 
     with Client.for_home(home_at(home).path) as client:
-        explanation = client.explain(id, source, timeout_s=600)
+        explanation = client.explain(id, source, subject=subject, timeout_s=600)
     if as_json:
         fields = msgspec.to_builtins(explanation)
         print_json(fields.pop("decision") | fields)

@@ -4,11 +4,12 @@ import math
 from pathlib import Path
 
 from ...core.errors import InvalidInput, RingfenceError
-from . import everyday, fraud
+from . import everyday, fraud, insiders, logins, staff
 from .bank import Bank
 
 USUAL_END = 1_767_225_600  # 2026-01-01
 FEWEST_CUSTOMERS, FEWEST_DAYS = 200, 20
+_CUSTOMERS_PER_EMPLOYEE = 20
 _NOTICE = "Simulated by `ringfence simulate`: no person, account or payment here is real.\n"
 
 
@@ -20,6 +21,9 @@ def simulate(seed: int = 0, customers: int = 1200, days: int = 60, end: int = US
     bank = Bank(seed, customers, end - days * 86_400, end)
     everyday.live(bank)
     fraud.commit(bank)
+    bank.dormant = [bank.new_person(bank.start - 1000 * 86_400) for _ in range(customers // 16)]
+    insiders.betray(bank, staff.employ(bank, max(customers // _CUSTOMERS_PER_EMPLOYEE, len(insiders.KINDS) * 3)))
+    logins.log_in(bank)
     return bank
 
 

@@ -37,6 +37,9 @@ class Bank:
         self.random, self.start, self.end = random.Random(seed), start, end
         self.days = (end - start) // DAY
         self.payments: list[Row] = []
+        self.sessions: list[Row] = []
+        self.staff: list[Row] = []
+        self.dormant: list[Person] = []
         self.links: list[Row] = []
         self.accounts: list[Row] = []
         self._names: set[str] = set()
@@ -94,22 +97,26 @@ class Bank:
         """A moment of the same day when this person is likely to be up."""
         return time - time % DAY + self.random.gauss(person.hour, 3.5) % 24 * HOUR
 
+    def surroundings(self, time: float, person: Person, *, online: bool) -> Row:
+        away, since, later_device = person.trip[0] <= time < person.trip[1], *person.next_device
+        row = {
+            "country": person.trip[2] if away else HOME_COUNTRY,
+            "channel": self.random.choice(("app", "app", "web")),
+        }
+        if online:
+            usual_ip = self.random.choice((person.home_ip, person.carrier_ip))
+            row |= {
+                "device": later_device if time >= since else person.device,
+                "ip": person.trip[3] if away else usual_ip,
+            }
+        return row
+
     def pay(self, time: float, payer: Person | None, amount: float, **fields: Any) -> Row:
         """What the bank sees of the payer's surroundings is filled in, unless it is given."""
         row: Row = {"time": time, "payer": payer and payer.account, "amount": round(amount, 2), "currency": "EUR"}
         row |= {"type": "transfer", "channel": "inbound"}
         if payer and payer.bank == OWN_BANK:
-            away, since, later_device = payer.trip[0] <= time < payer.trip[1], *payer.next_device
-            row |= {
-                "country": payer.trip[2] if away else HOME_COUNTRY,
-                "channel": self.random.choice(("app", "app", "web")),
-            }
-            if fields.get("channel", "app") in ("app", "web"):
-                usual_ip = self.random.choice((payer.home_ip, payer.carrier_ip))
-                row |= {
-                    "device": later_device if time >= since else payer.device,
-                    "ip": payer.trip[3] if away else usual_ip,
-                }
+            row |= self.surroundings(time, payer, online=fields.get("channel", "app") in ("app", "web"))
         row["status"] = "declined" if self.random.random() < 0.01 else "settled"
         payee = fields.pop("payee", None)
         row |= fields | {"payee": payee and payee.account}
@@ -118,24 +125,34 @@ class Bank:
         return row
 
     def tables(self, since: float, until: float) -> dict[str, Any]:
-        """A data folder's tables, and `truth`, which the product never reads."""
+        """A data folder's tables, and the truth, which the product never reads."""
         payments = sorted(self.payments, key=lambda row: row["time"])
-        for number, row in enumerate(payments, 1):
-            row.update(id=f"T{number:07}", fraud="fraud_type" in row)
+        for prefix, subject, rows in (
+            ("T", "transaction", payments),
+            ("L", "session", self.sessions),
+            ("W", "staff_session", self.staff),
+        ):
+            for number, row in enumerate(sorted(rows, key=lambda row: row["time"]), 1):
+                row.update(id=f"{prefix}{number:07}", subject=subject, fraud=row.get("fraud", "fraud_type" in row))
 
         def within(rows: list[Row], column: str) -> list[Row]:
             kept = (row for row in rows if since <= row.get(column, 0) < min(until, self.end))
             return sorted(kept, key=lambda row: int(row.get(column, 0)))
 
-        frauds = [row for row in payments if row["fraud"]]
-        reported = within(frauds, "reported_at")
+        reported = within([row for row in (*payments, *self.staff) if "reported_at" in row], "reported_at")
+        sessions, staff = within(self.sessions, "time"), within(self.staff, "time")
         return {
             "transactions": _table(
                 within(payments, "time"),
                 "id time payer payee merchant amount currency type status channel card device ip country category",
             ),
-            "labels": _table(
-                [row | {"subject": "transaction"} for row in reported], "reported_at subject id fraud fraud_type"
+            "labels": _table(reported, "reported_at subject id fraud fraud_type"),
+            "sessions": _table(
+                sessions,
+                "id time account channel device ip country latitude longitude key_holds_ms key_gaps_ms page_dwells_ms",
+            ),
+            "staff": _table(
+                staff, "id time employee department role minutes megabytes amount currency accounts systems"
             ),
             "links": _table(within(self.links, "time"), "time account kind value"),
             "accounts": _table(
@@ -143,6 +160,8 @@ class Bank:
                 "account customer bank internal opened_at",
             ),
             "truth": _table(within(payments, "time"), "id fraud fraud_type scheme"),
+            "truth_of_sessions": _table(sessions, "id fraud"),
+            "truth_of_staff": _table(staff, "id fraud fraud_type scheme careful occasion"),
         }
 
 

@@ -90,7 +90,11 @@ def _takeover(scheme: Scheme) -> None:
     victim, mule, time, total = rng.choice(bank.people), scheme.mule(), scheme.start, 0.0
     country = rng.choice(ABROAD) if rng.random() < 0.3 else HOME_COUNTRY
     ip = rng.choice(bank.carriers) if country == HOME_COUNTRY and rng.random() < 0.5 else bank.new_ip()
-    intruder = {"device": bank.name("D", 10), "ip": ip, "country": country} if rng.random() < 0.8 else {}
+    intruder = (
+        {"device": bank.name("D", 10), "ip": ip, "country": country, "intruders_device": True}
+        if rng.random() < 0.8
+        else {}
+    )
     for _ in range(rng.randint(1, 3)):
         time, amount = time + rng.uniform(60, 1800), bank.amount(520 * victim.wealth, 0.8, by_hand=True)
         scheme.pay(time, victim, mule, amount, "takeover", **intruder)

@@ -188,9 +188,9 @@ def test_features_equal_brute_force(seed, accounts):
     events = random_events(seed, accounts=accounts)
     engine = engine_with(events)
     places = [place for place, event in enumerate(events) if isinstance(event, Payment)]
-    for place, row in zip(places, engine.measure(all_payments(engine)), strict=True):
+    for place, row in zip(places, engine.payments.measure(all_payments(engine)), strict=True):
         expected = brute_force(Past(events[:place], events[place]))
-        found = {code: float(row[engine.columns[code]]) for code in expected}
+        found = {code: float(row[engine.payments.columns[code]]) for code in expected}
         assert found == pytest.approx(
             {code: float(value) for code, value in expected.items()}, rel=1e-4, abs=1e-5, nan_ok=True
         )

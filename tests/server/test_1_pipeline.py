@@ -26,7 +26,7 @@ def test_the_service_scores_as_a_backtest_does(running, client, bank, bank_rows)
     decisions = running.json("score", bank / "live")
     engine = Engine(load_model(Home(running.home), "v1"))
     engine.apply(bank_rows)
-    offline = engine.score(all_payments(engine)[engine.index.payments["time"] >= LIVE_FROM * 10**6]).log_odds
+    offline = engine.payments.score(all_payments(engine)[engine.index.payments["time"] >= LIVE_FROM * 10**6]).log_odds
     live = np.array([d["bias"] + d["components"]["behavior"] + d["components"]["graph"] for d in decisions])
     assert np.mean(abs(live - offline) > 1e-5) < 0.001
     assert all((d["subgraph"] is None) == (d["action"] == "allow") and not d["degraded"] for d in decisions)

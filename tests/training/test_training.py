@@ -52,7 +52,7 @@ def test_with_no_labels_it_still_ranks_fraud_and_gives_no_probability(bank, bank
     model = fitting.fit_model(rows, rows["time"].max(), Recipe(effort=0.3), print)
     engine, fraud = Engine(model), pd.read_parquet(bank / "all/truth.parquet").fraud
     engine.apply(rows)
-    log_odds = engine.score(np.arange(len(fraud), dtype=np.int32)).log_odds
+    log_odds = engine.payments.score(np.arange(len(fraud), dtype=np.int32)).log_odds
     assert not model.gives_probability and average_precision_score(fraud, log_odds) > 5 * fraud.mean()
 
 

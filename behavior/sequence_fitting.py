@@ -1,0 +1,107 @@
+"""Chooses the columns that the sequence model reads, and trains it."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..core.networks import export_network
+from ..core.tables import Array
+from .autoencoder import optimise
+from .encoder import CATEGORIES, NUMBERS, Columns, Encoder, forms_of
+from .habits import Habits
+from .model import Column
+from .sequence import sequence_steps
+
+MOST_ATTRIBUTES = 32
+EPOCHS = 24
+FEWEST_STEPS, MOST_STEPS = 60, 2_000
+_FRAUDS, _GENUINE = 48, 208  # in a batch
+_BLIND_SHARE = 0.1
+_GIVES_AWAY = 0.95  # average precision
+
+
+class SequenceNetwork(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.embed = nn.Sequential(nn.Linear(width, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU())
+        self.gru = nn.GRU(64, 32)
+        self.judge = nn.Sequential(nn.Linear(32, 8), nn.LeakyReLU(0.1), nn.Linear(8, 1))
+
+    def forward(self, steps: Tensor) -> Tensor:
+        return self.judge(self.gru(self.embed(steps.transpose(0, 1)))[1][0])
+
+
+def _column(columns: Columns, name: str, *, attribute: bool) -> Column:
+    """Whole numbers, such as merchant category codes, are read as categories too."""
+    column = Column(name, attribute, category=attribute or name in CATEGORIES)
+    if attribute or name in NUMBERS:
+        numbers = columns.numbers(column)
+        if len(np.unique(numbers := numbers[~np.isnan(numbers)])) > 1:
+            forms = forms_of(numbers.clip(*np.quantile(numbers, [0.001, 0.999])).astype(float))
+            column.scales = [
+                *forms.mean(axis=0).tolist(),
+                *np.maximum(forms.std(axis=0), 1e-3 * forms.std() + 1e-9).tolist(),
+            ]
+        column.category &= bool((numbers % 1 == 0).all())
+    column.category = column.category and len(np.unique(columns.keys(column))) > 1
+    return column
+
+
+def _precision(columns: Columns, column: Column, payments: Array, fraud: Array, weights: Array) -> float:
+    """Of this column alone. Rates are taken from every other example, and tried on the rest."""
+    from sklearn.metrics import average_precision_score
+
+    values = np.unique(columns.keys(column)[payments], return_inverse=True)[1]
+    frauds, counts = (np.bincount(values[::2], part[::2], values.max() + 1) for part in (fraud * weights, weights))
+    scores = [(frauds / (counts + 1))[values], *np.nan_to_num(np.outer([1, -1], columns.numbers(column)[payments]))]
+    return max(float(average_precision_score(fraud[1::2], s[1::2], sample_weight=weights[1::2])) for s in scores)
+
+
+def choose_columns(
+    rows: Array, attributes: Iterable[str], payments: Array, fraud: Array, weights: Array, say: Callable[[str], None]
+) -> list[Column]:
+    columns, ranked = Columns(rows), list[tuple[float, Column]]()
+    for name in sorted(attributes):
+        column = _column(columns, name, attribute=True)
+        if (precision := _precision(columns, column, payments, fraud, weights)) > _GIVES_AWAY:
+            say(f"The column {name!r} gives the label away, so it is not learned from")
+        elif column.category or column.scales:
+            ranked.append((precision, column))
+    chosen = [_column(columns, name, attribute=False) for name in (*NUMBERS, *CATEGORIES)]
+    chosen += [column for _, column in sorted(ranked, key=lambda pair: -pair[0])[:MOST_ATTRIBUTES]]
+    return [column for column in chosen if column.category or column.scales]
+
+
+def blinded(habits: Habits, encoder: Encoder, payments: Array, blind: Array) -> Array:
+    """Steps, some of them as they would be long after the last label."""
+    steps = sequence_steps(habits, encoder, payments)
+    steps[np.flatnonzero(blind)[:, None], :, encoder.from_labels] = 0
+    return steps
+
+
+def fit_sequence(
+    habits: Habits, encoder: Encoder, payments: Array, fraud: Array, weights: Array, seed: int, effort: float
+) -> bytes:
+    """Frauds are drawn more often than they occur, and the output is shifted back to the true base rate."""
+    torch.manual_seed(seed)
+    network, random = SequenceNetwork(encoder.encoded.shape[1] + 2), np.random.default_rng(seed)
+    count = max(round(effort * min(max(EPOCHS * fraud.sum() / _FRAUDS, FEWEST_STEPS), MOST_STEPS)), 20)
+    drawn = (
+        random.choice(payments[side], (count, size), p=weights[side] / weights[side].sum())
+        for side, size in ((fraud, _FRAUDS), (~fraud, _GENUINE))
+    )
+    batches, targets = iter(np.hstack(list(drawn))), (torch.arange(_FRAUDS + _GENUINE) < _FRAUDS).float()
+
+    def loss() -> Tensor:
+        steps = blinded(habits, encoder, next(batches), random.random(len(targets)) < _BLIND_SHARE)
+        return nn.functional.binary_cross_entropy_with_logits(network(torch.from_numpy(steps))[:, 0], targets)
+
+    optimise(network, loss, count, 8e-3)
+    with torch.no_grad():
+        network.judge[-1].get_parameter("bias").add_(
+            math.log(weights[fraud].sum() / weights[~fraud].sum() * _GENUINE / _FRAUDS)
+        )
+    return export_network(network, {"steps": sequence_steps(habits, encoder, payments[:2])}, ["log_odds"])

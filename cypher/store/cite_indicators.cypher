@@ -1,0 +1,12 @@
+// Of the versions of one indicator, the last seen stands.
+UNWIND $rows AS seq
+MATCH (indicator:Event {seq: seq})
+CALL (indicator) {
+  MATCH (:ThreatName {key: indicator.report})-[:NAMES]->(report)
+  CREATE (report)-[:MENTIONS]->(indicator)
+}
+MATCH (other:Indicator {indicatorId: indicator.indicatorId})
+WITH indicator, other, coalesce(other.seenAt, other.date) AS then, coalesce(indicator.seenAt, indicator.date) AS now
+WHERE then <> now OR indicator.revoked <> other.revoked
+WITH CASE WHEN then < now OR (then = now AND indicator.revoked) THEN other ELSE indicator END AS old
+SET old.superseded = true

@@ -1,0 +1,1 @@
+"""Feeds and text in, threat knowledge graph and threat score out."""

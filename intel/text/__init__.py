@@ -1,0 +1,1 @@
+"""Reads prose: patterns find indicators, and an encoder with small adapters finds the rest."""

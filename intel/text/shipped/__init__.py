@@ -1,0 +1,1 @@
+"""The adapter that ships, and what makes it."""
