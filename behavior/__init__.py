@@ -1,1 +1,1 @@
-"""Each customer against their own past."""
+"""Each customer or employee against their own past."""

@@ -19,7 +19,7 @@ _PEER_MEMORY = 2_000
 _FEWEST_PEERS = 5
 _PEER_SPREAD_WEIGHT = 2.0
 _TO_STANDARD_DEVIATION = 1.25  # from a mean absolute one
-_EVERYONE = 1
+_EVERYONE: Record = np.uint64(1)
 _DECLINED, _FRAUD = 1, 2
 _EARLY = -2  # and below: the marks of an event that has not come yet
 
@@ -179,7 +179,7 @@ def _take(
             entry, kept = tables.entries[number], tables.kept[number]
             entry.person, entry.mark = _person(tables, whose[place, 0], enters), NONE
             entry.count = tables.people[entry.person].count
-            peers, everyone = _person(tables, whose[place, 1], enters), _person(tables, np.uint64(_EVERYONE), enters)
+            peers, everyone = _person(tables, whose[place, 1], enters), _person(tables, _EVERYONE, enters)
             _compare(tables.sums[entry.person], tables.sums[peers], tables.sums[everyone], floors, kept, out[place])
             tables.sizes[0].entries += keep
             place += 1

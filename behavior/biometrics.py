@@ -18,7 +18,7 @@ _FLOOR = 0.03
 _FURTHEST = 3.0  # spreads: one slip must not outweigh the rest
 ERRORS = ("own", "anchor", "peers", "code", "code_anchor", "code_peers", "reconstruction")
 # Until it is trained. A person's own sessions lie about 0.8 spreads away.
-_UNTRAINED = Line([5.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0], -8.0)
+_UNTRAINED = Line([8.0, 2.0, 0.0, 0.0, 0.0, 0.0, 0.0], -9.0)
 _SUREST = 8.0
 
 

@@ -148,7 +148,7 @@ class Encoder:
             np.arange(PER_CATEGORY * len(self._categories)) % PER_CATEGORY < PER_CATEGORY - 1
         )
         self.encoded = np.zeros((0, PER_CATEGORY * len(self._categories) + 3 * len(self._numbers) + 3), np.float16)
-        empty = (np.zeros(0, dtype) for dtype in (SLOT, _VALUE, SLOT, _PAYMENT))
+        empty = np.zeros(0, SLOT), np.zeros(0, _VALUE), np.zeros(0, SLOT), np.zeros(0, _PAYMENT)
         self._tables = _Tables(np.zeros(1, _SIZES), *empty, np.zeros((0, len(self._categories)), np.int32))
 
     def take(self, rows: Array, *, keep: bool) -> None:

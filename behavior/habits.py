@@ -168,7 +168,7 @@ class Habits(Scorer):
         self._sizes = np.zeros(2, np.int64)  # payments, payers
 
     def take(self, rows: Array, *, keep: bool) -> None:
-        (first, payers), count = self._sizes.tolist(), np.count_nonzero(rows["kind"] == PAYMENT)
+        (first, payers), count = self._sizes.tolist(), int(np.count_nonzero(rows["kind"] == PAYMENT))
         self.entries, self._latest = grown(self.entries, first + count), grown_map(self._latest, payers + count)
         values, whose = np.empty((count, len(FEATURES)), np.float32), np.empty((count, 2), np.uint64)
         _take(self._latest, self.entries, self._sizes, rows, keep, values, whose)

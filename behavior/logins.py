@@ -28,7 +28,7 @@ _SIGNALS = (
     Signal("country_hop", "the last log-in, within the hour, was in another country", "flag"),
     Signal("usual_login_hour", "{} of the account's log-ins are at this time of day", "share"),
     Signal("logins_hour", "the account had {} other log-ins in the last hour"),
-    Signal("intruders_device", "a fraudulent log-in to this account used this device", "flag"),
+    Signal("intruders_device", "this device first came to the account in a fraudulent log-in", "flag"),
     *(
         Signal(f"{name}_error", f"going by {words} alone, this is someone else with {{}} likelihood", "log_odds")
         for name, words in zip(MODALITIES, ("typing", "mouse movement", "touch", "page visits"), strict=True)
@@ -63,16 +63,21 @@ def _kilometres(first: Record, second: Record) -> float:
 @kernel
 def _compare(logins: Array, now: Record, out: Record, note: Record) -> None:
     walked = same_hour = countries = same_country = out.logins_hour = 0.0
-    at, travelled = now.previous, False
+    at, travelled, cleared = now.previous, False, False
     for _ in range(_MOST_WALKED):
         if at == NONE:
             break
         earlier, at = logins[at], logins[at].previous
         gap, distance = abs(now.time - earlier.time), _kilometres(now, earlier)
         out.logins_hour += gap <= HOUR
+        if earlier.device == now.device != 0:
+            # It is an intruder's only if its first log-in was: a scam is paid from the victim's own.
+            cleared |= earlier.verdict == CLEARED
+            out.intruders_device, note.intruder = (
+                earlier.verdict == CONDEMNED and at != NONE and not cleared,
+                earlier.seq,
+            )
         if earlier.verdict == CONDEMNED:
-            if earlier.device == now.device != 0:
-                out.intruders_device, note.intruder = 1, earlier.seq
             continue
         if walked == 0 and np.isnan(distance) and earlier.country and now.country:
             out.country_hop = gap <= HOUR and earlier.country != now.country

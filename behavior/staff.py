@@ -40,6 +40,7 @@ SIGNALS = (
     ),
     Signal("off_hours", "the log-in is {} hours from the employee's usual times", "number"),
     Signal("unusual_weekend", "the employee hardly ever works at weekends", "flag", "it is a usual working day"),
+    Signal("bulk_download", "the download is {} standard deviations more than the day's work explains", "number"),
     Signal(
         "rare_systems", "the employee used systems that are new to them and rare in their role (weight {})", "number"
     ),
@@ -171,6 +172,7 @@ def _take(
         notes[number].time, notes[number].previous = row.time, person.other if person.count else NONE
         _compare_volumes(tables, notes, baselines, number, row, keep, values[number])
         _compare_times(notes, baselines, number, values[number])
+        values[number, -2] = values[number, 0] - np.fmax(np.fmax(values[number, 1], values[number, 2]) * 0.7, 0)
         values[number, -1] = _rare_systems(tables, row, person, role, keys[starts[at] : starts[at + 1]], keep)
         if keep:
             role.count, role.other = role.count + 1, role.other + (person.count == 0)

@@ -22,7 +22,7 @@ _KNOWN_FRAUD = (
 )
 _THREAT = Curve("threat_match", [0, 1], [0, 6])
 # Beside any trees, which would see too few of these to learn them.
-UNLEARNED = (_THREAT, Curve("session_risk", [-3.5, -1, 2], [0, 3.5, 6]), Curve("staff_led_payee", [2, 4], [0, 3]))
+UNLEARNED = (_THREAT, Curve("session_risk", [-3.5, -2, 2], [0, 3, 6]), Curve("staff_led_payee", [2, 4], [0, 3]))
 
 LOGINS = Fusion(
     BIAS,
@@ -42,22 +42,24 @@ LOGINS = Fusion(
         *(Curve(f"{name}_error", [-4, 0, 6], [-1, 0, 7]) for name in ("typing", "mouse", "touch")),
         Curve("navigation_error", [-4, 0, 4], [-0.3, 0, 1.5]),
     ),
-    thresholds=Thresholds(step_up=-1.0, review=4.0),
+    thresholds=Thresholds(step_up=-2.0, review=4.0),
 )
 
 STAFF = Fusion(
     BIAS,
     (
-        *(Curve(f"{name}_z", [2, 4.5, 10], [0, 5, 9]) for name in ("megabytes", "accounts")),
+        Curve("megabytes_z", [2, 4.5, 10], [0, 3, 7]),
+        Curve("bulk_download", [1.8, 3.3, 6], [0, 3.3, 4]),
+        Curve("accounts_z", [2.5, 5, 10], [0, 5, 9]),
         Curve("amount_z", [2.5, 5.5, 10], [0, 5, 8]),
         Curve("minutes_z", [3, 6], [0, 1]),
-        *(Curve(f"{name}_drift", [2.5, 5, 7], [0, 5, 6]) for name in ("megabytes", "accounts", "amount")),
-        Curve("off_hours", [2, 5, 10], [0, 5.2, 6.5]),
+        *(Curve(f"{name}_drift", [2.2, 4, 7], [0, 5, 7]) for name in ("megabytes", "accounts", "amount")),
+        Curve("off_hours", [2, 4.7, 10], [0, 5.4, 7]),
         Curve("unusual_weekend", [0, 1], [0, 1.5]),
-        Curve("rare_systems", [0.3, 0.9, 3], [0, 5.5, 9]),
-        Curve("dormant_accounts", [0.5, 2.5, 8], [0, 5.2, 9]),
-        Curve("shared_accounts", [1, 3, 8], [0, 5.2, 9]),
-        Curve("common_payee", [1, 2, 3, 6], [0, 1.5, 6, 9]),
+        Curve("rare_systems", [0.3, 0.9, 3], [0, 5.7, 9]),
+        Curve("dormant_accounts", [0.5, 1.7, 8], [0, 5.2, 9]),
+        Curve("shared_accounts", [0.85, 1.4, 8], [0, 5.2, 9]),
+        Curve("common_payee", [1, 2, 3, 6], [0, 1, 5.5, 9]),
         Curve("later_frauds", [1, 3, 6], [0, 4, 8]),
     ),
     thresholds=Thresholds(step_up=-1.0, review=-1.0),

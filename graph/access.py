@@ -24,15 +24,16 @@ _SIGNALS = (
         "shared_accounts", "a colleague lately opened the same rarely opened accounts ({} more than usual)", "number"
     ),
     Signal("common_payee", "{} accounts that the employee opened have since begun to pay one and the same payee"),
-    Signal("later_frauds", "{} payments from accounts that the employee had just opened were since found to be fraud"),
+    Signal("later_frauds", "{} accounts made fraudulent payments just after the employee had opened them"),
 )
 _ACCOUNT = np.dtype([("clock", "i8"), ("touches", "f4"), ("sessions", "i4", _KEPT)], align=True)  # numbers plus one
-# Of an employee, a role, an employee with a payee, or a payment.
+# Of an employee, a role, an employee with an account, or a payment.
 _TALLY = np.dtype(
     [
         *((name, "i8") for name in ("time", "payment", "fraud")),
         *((name, "f4") for name in ("count", "usual", "payers", "frauds")),
         ("sessions", "i4", _KEPT),
+        ("payer", "u8"),
     ],
     align=True,
 )
@@ -72,7 +73,9 @@ def _dormant_excess(tables: _Tables, graph: Graph, row: Record, now: Record, key
         return np.nan
     role, dormant = _tally(tables, row.card, keep), 0
     for at in range(len(keys)):
-        dormant += _is_dormant(graph, keys[at], now)
+        dormant += tables.accounts[max(find(tables.account_map, keys[at]), 0)].touches < _OFTEN and _is_dormant(
+            graph, keys[at], now
+        )
     expected, settled = len(keys) * role.usual, role.count >= _SETTLED
     if keep:
         role.count += 1
@@ -113,6 +116,8 @@ def _add_session(tables: _Tables, notes: Array, number: int, row: Record, keys: 
     note, employee = notes[number], _tally(tables, row.payer, keep)
     note.seq, note.time, note.employee, note.accounts = row.seq, row.time, row.payer, len(keys)
     note.known, note.payment, note.fraud = tables.sizes[0].accounts, employee.payment, employee.fraud
+    # Whoever opens half the bank has opened any payee's payers, and at first every account is new.
+    note.telling = len(keys) < 0.05 * note.known + 20 and employee.count >= _SETTLED
     shared = _most_shared(tables, notes, number, keys, keep)
     # What their accounts did counts once, in the employee's next session.
     out.common_payee, out.later_frauds = employee.payers, employee.frauds
@@ -128,39 +133,39 @@ def _add_session(tables: _Tables, notes: Array, number: int, row: Record, keys: 
 def _add_payment(tables: _Tables, notes: Array, row: Record, keep: bool, out: Record, cited: Record) -> None:
     """A first payment to a payee, soon after an unusual access."""
     account = tables.accounts[max(find(tables.account_map, row.payer), 0)]
-    for place in range(_KEPT):
-        session = notes[account.sessions[place] - 1]
-        again = False
+    for place in range(_KEPT if account.touches < _OFTEN + 1 else 0):
+        session, again = notes[account.sessions[place] - 1], False
         for later in range(place):
             again |= notes[account.sessions[later] - 1].employee == session.employee
-        if account.sessions[place] and not again and 0 <= row.time - session.time <= _LINGERS:
+        if account.sessions[place] and not again and session.telling and 0 <= row.time - session.time <= _LINGERS:
             pair = _tally(tables, session.employee ^ row.payee, keep)
             payers = pair.count * (row.time - pair.time <= 2 * _LINGERS) + 1
-            # Whoever opens half the bank has opened any payee's payers.
-            if session.accounts < 0.05 * session.known + 20:
-                if not out.staff_led_payee >= payers:
-                    out.staff_led_payee, cited.session = payers, session.seq
-                if keep:
-                    employee, own = _tally(tables, session.employee, keep), _tally(tables, row.key, keep)
-                    pair.count, pair.time, own.sessions[place], own.payment = (
-                        payers,
-                        row.time,
-                        account.sessions[place],
-                        row.seq,
-                    )
-                    if payers > employee.payers:
-                        employee.payers, employee.payment = payers, row.seq
+            if not out.staff_led_payee >= payers:
+                out.staff_led_payee, cited.session = payers, session.seq
+            if keep:
+                employee, own = _tally(tables, session.employee, keep), _tally(tables, row.key, keep)
+                pair.count, pair.time = payers, row.time
+                own.sessions[place], own.payment, own.payer = account.sessions[place], row.seq, row.payer
+                if payers > employee.payers:
+                    employee.payers, employee.payment = payers, row.seq
 
 
 @kernel
 def _add_label(tables: _Tables, notes: Array, row: Record) -> None:
+    """An account counts once, however many of its payments were fraud."""
     payment, fraud = _tally(tables, row.key, False), row.flag != GENUINE
     if payment.payment != 0 and fraud != (payment.frauds > 0):
         payment.frauds = fraud
         for place in range(_KEPT):
             if payment.sessions[place]:
-                employee = _tally(tables, notes[payment.sessions[place] - 1].employee, True)
-                employee.frauds, employee.fraud = max(employee.frauds + 2 * fraud - 1, 0), payment.payment
+                session = notes[payment.sessions[place] - 1]
+                employee, access = (
+                    _tally(tables, session.employee, True),
+                    _tally(tables, ~session.employee ^ payment.payer, True),
+                )
+                access.frauds += 2 * fraud - 1
+                if access.frauds == fraud:
+                    employee.frauds, employee.fraud = max(employee.frauds + 2 * fraud - 1, 0), payment.payment
 
 
 @kernel
@@ -178,8 +183,8 @@ def _take(
         row = rows[at]
         if row.kind == STAFF:
             keys = accounts[starts[place] : starts[place + 1]]
-            _add_session(tables, notes, first + place, row, keys, keep, outs[0][place])
             outs[0][place].dormant_accounts = _dormant_excess(tables, graph, row, moments[at], keys, keep)
+            _add_session(tables, notes, first + place, row, keys, keep, outs[0][place])
             place += 1
         elif row.kind == PAYMENT:
             if moments[at].fresh:
@@ -209,7 +214,7 @@ class Accesses(Ledger):
 
     def __init__(self, index: LiveIndex) -> None:
         seqs = dict.fromkeys(("seq", "time", "turn", "colleague", "payment", "fraud"), "i8")
-        super().__init__(**seqs, employee="u8", accounts="i4", known="i4", shared="i4")
+        super().__init__(**seqs, employee="u8", accounts="i4", known="i4", shared="i4", telling="?")
         self._index, self.of_payments = index, StaffLedPayments(session="i8")
         self._tables = _Tables(np.zeros(1, _SIZES), *(np.zeros(0, dtype) for dtype in (SLOT, _ACCOUNT, SLOT, _TALLY)))
 
@@ -220,7 +225,10 @@ class Accesses(Ledger):
             return
         owners, keys = cells_of(rows, STAFF, ACCOUNTS) if kinds[STAFF] else (np.zeros(0), np.zeros(0, np.uint64))
         tables, (accounts, tallies, _) = self._tables, self._tables.sizes[0].tolist()
-        accounts, tallies = accounts + len(keys) + 1, tallies + 2 * kinds[STAFF] + (_KEPT + 1) * kinds[PAYMENT] + 1
+        accounts, tallies = (
+            accounts + len(keys) + 1,
+            tallies + 2 * kinds[STAFF] + (_KEPT + 1) * (kinds[PAYMENT] + kinds[PAYMENT_LABEL]) + 1,
+        )
         self._tables = _Tables(
             *(tables.sizes, grown_map(tables.account_map, accounts), grown(tables.accounts, accounts)),
             *(grown_map(tables.tally_map, tallies), grown(tables.tallies, tallies)),

@@ -19,6 +19,7 @@ _NARROW_BITS = 8  # a range wider than /24, or /40 in IPv6, weighs less
 _HOUSEHOLD = 4  # accounts
 _ESTABLISHED = 7 * DAY
 _NO_MATCH = (0.0, 0, 0)
+_NO_ADDRESS: Record = np.uint64(0)
 
 _SIZES = np.dtype([(name, "i8") for name in ("entries", "lengths", "contacts")])
 _ENTRY = np.dtype(
@@ -134,16 +135,15 @@ def _offer(match: Match, through: int, out: Record, note: Record) -> None:
 
 @kernel
 def _match_event(tables: _Tables, graph: Graph, row: Record, now: Record, out: Record, note: Record) -> None:
-    nowhere = np.uint64(0)
     _offer(_match(tables, graph, row.ip, row.address, IP, now), 0, out, note)
     for key in (row.device, row.card, row.payer, row.payee):
-        _offer(_match(tables, graph, key, nowhere, DEVICE, now), 0, out, note)
+        _offer(_match(tables, graph, key, _NO_ADDRESS, DEVICE, now), 0, out, note)
     for account in (row.payer, row.payee):
         for kind in (PHONE, EMAIL):
             at = find(tables.contact_map, account ^ np.uint64(kind))
             if at != NONE:
                 _offer(
-                    _match(tables, graph, tables.contacts[at].key, nowhere, kind, now),
+                    _match(tables, graph, tables.contacts[at].key, _NO_ADDRESS, kind, now),
                     tables.contacts[at].seq,
                     out,
                     note,
@@ -176,7 +176,7 @@ def _take(
             if opens[payment].login != NONE:
                 login = logins[opens[payment].login]
                 _offer(_match(tables, graph, login.ip, login.address, IP, now), login.seq, out, note)
-                _offer(_match(tables, graph, login.device, np.uint64(0), DEVICE, now), login.seq, out, note)
+                _offer(_match(tables, graph, login.device, _NO_ADDRESS, DEVICE, now), login.seq, out, note)
             payment += 1
         elif row.kind == SESSION:
             _match_event(tables, graph, row, now, outs[2][session], outs[3][session])

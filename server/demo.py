@@ -18,20 +18,22 @@ from ..core.progress import say
 from ..engine.cluster import private_ray
 from ..graph.neo4j_server import Neo4jAddress, neo4j_for
 from ..graph.store import Store
+from ..intel.text.adapter import SHIPPED
+from ..intel.text.exported import exported
 from ..sources import simulator
 from ..sources.folder import EventReader, Rejections
 from ..training.recipe import Recipe
 from . import serving
 from .client import Client
+from .demo_tour import show_tour
 from .importing import import_files
 from .modelling import train_home
 from .outlet import outlet_for
 from .printing import print_explanation, print_table
 from .scoring import score_events
 
-_CUSTOMERS, _DAYS, _LIVE_DAYS = 800, 60, 4
+_CUSTOMERS, _DAYS, _LIVE_DAYS = 600, 50, 4
 _EFFORT = 0.4
-_PATIENCE_SECONDS = 120
 
 
 def demo_home(home: Home, *, named: bool) -> Home:
@@ -61,9 +63,11 @@ def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
         say("3/5 Training, on Ray")
         train_home(home, neo4j, Recipe(seed, effort=_EFFORT))
         say("4/5 Starting the service")
+        exported(SHIPPED)
 
         def show() -> bool:
-            _show(home, neo4j.address(), live)
+            say(f"5/5 Replaying the last {_LIVE_DAYS} days through gRPC")
+            show_tour(home, neo4j.address(), live)
             if stay_up:
                 print("\nThe service stays up until Ctrl-C. In another terminal:")
                 print(f"  export RINGFENCE_HOME={shlex.quote(str(home.path))}")
@@ -82,30 +86,3 @@ def _simulate(home: Home, seed: int) -> tuple[Path, Path]:
     simulator.write_folder(bank, history, until=cut)
     simulator.write_folder(bank, live, since=cut)
     return history, live
-
-
-def _show(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
-    with Client.for_home(home.path) as client, Store(neo4j) as store:
-        say(f"5/5 Replaying the last {_LIVE_DAYS} days through gRPC")
-        rejections = Rejections(say)
-        events = EventReader(Intake(home.cards()), rejections).in_time_order([live])
-        decisions = {decision.id: decision for decision in score_events(client, events, rejections)}
-        actions = Counter(decision.action for decision in decisions.values())
-        counts = ", ".join(f"{count:,} {action}" for action, count in actions.most_common())
-        print(f"\nSimulated results. {len(decisions):,} payments: {counts}")
-        until = time.monotonic() + _PATIENCE_SECONDS
-        while (status := client.status()).ring_lag_events:
-            if time.monotonic() > until:
-                raise RingfenceError(f"The ring search did not finish. {' '.join(status.problems)}")
-            time.sleep(0.2)
-        rings = [ring for ring in run_query(store, "rings", {}).rows if ring["verdict"] is None]
-        for ring in rings:
-            timeline = run_query(store, "ring_timeline", {"ring": ring["ring"]}).rows
-            if scored := [decisions[row["id"]] for row in timeline if row["id"] in decisions]:
-                print("\nRings, by the money still inside:")
-                print_table(rings[:5])
-                print(f"\nRing {ring['ring']}:")
-                print_table(run_query(store, "ring_members", {"ring": ring["ring"]}).rows)
-                print()
-                return print_explanation(client.explain(max(scored, key=lambda decision: decision.score).id))
-        raise RingfenceError("No ring was found in the live traffic. Try another --seed")

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Protocol
+from typing import IO, TYPE_CHECKING, Any, Protocol
 
 import msgspec
 
@@ -89,7 +89,8 @@ class _Remote:
 
     def add_intel(self, document: Document) -> Receipt:
         published = None if document.published is None else clock.to_datetime(document.published)
-        return self._client.add_intel(pb.IntelDocument(**msgspec.structs.asdict(document) | {"published": published}))
+        fields: dict[str, Any] = msgspec.structs.asdict(document) | {"published": published}
+        return self._client.add_intel(pb.IntelDocument(**fields))
 
     def add(self, events: Sequence[Event], *, history: bool = False) -> list[bool | RingfenceError]:
         request = pb.AppendRequest(events=map(encode_event, events), history=history)

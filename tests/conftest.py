@@ -1,11 +1,12 @@
 import pytest
 from helpers import LIVE_FROM, Command
 
+from ringfence.cases.queries import run_cypher, run_query
 from ringfence.core.home import Home
 from ringfence.engine.admission import Admission
 from ringfence.engine.graph_writer import GraphWriter
 from ringfence.engine.journal import Journal
-from ringfence.graph.neo4j_server import neo4j_for
+from ringfence.graph.neo4j_server import neo4j_for, running_neo4j
 from ringfence.graph.store import Store
 from ringfence.server.client import Client
 from ringfence.sources import simulator
@@ -94,3 +95,10 @@ def running(bank, tmp_path_factory):
 def client(running):
     with Client.for_home(running.home) as client:
         yield client
+
+
+@pytest.fixture
+def ask(running):
+    """The rows of a library query, or of Cypher, on the running service's Neo4j."""
+    with Store(running_neo4j(Home(running.home))) as store:
+        yield lambda text, **given: (run_cypher if " " in text else run_query)(store, text, given).rows

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+import uuid
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,10 @@ import psutil
 import pytest
 
 from ringfence.core.biometrics import derive
-from ringfence.core.clock import DAY, HOUR
+from ringfence.core.clock import DAY, HOUR, now, to_datetime
 from ringfence.core.events import Indicator, Label, Link, Outcome, Payment, Session, StaffSession
 from ringfence.core.rows import to_rows
+from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
 from ringfence.proto import ringfence_pb2 as pb
@@ -136,6 +138,28 @@ def engine_with(events, model=None):
 
 def all_payments(engine):
     return np.arange(engine.index.payment_count, dtype=np.int32)
+
+
+def judged(events, model=None):
+    """The decision on the last event."""
+    engine = engine_with(events, model)
+    (scores,) = engine.judge(rows_of(events[-1:])).values()
+    return Answerer(engine).answers(scores, np.ones(1, bool))[0].decision
+
+
+def stix(kind, name, **fields):
+    stamp = to_datetime(now()).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    usual = {"type": kind, "spec_version": "2.1", "id": f"{kind}--{uuid.uuid4()}", "created": stamp, "modified": stamp}
+    return usual | {"relationship_type" if kind == "relationship" else "name": name} | fields
+
+
+def stix_indicator(ip, **fields):
+    usual = {"pattern": f"[ipv4-addr:value = '{ip}']", "pattern_type": "stix", "valid_from": "2020-01-01T00:00:00Z"}
+    return stix("indicator", "Bad", **usual | fields)
+
+
+def bundle(*objects):
+    return json.dumps({"type": "bundle", "objects": objects})
 
 
 def last_signals(events):

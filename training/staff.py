@@ -15,8 +15,9 @@ from ..engine.engine import Engine
 from ..engine.model import Model
 from ..engine.panel import Panel
 from ..fusion import defaults
-from ..fusion.fusion import Curve, Fuser
+from ..fusion.fusion import Curve, Fuser, Fusion
 from ..fusion.learner import calibrated, fit_folds
+from ..fusion.policy import Thresholds
 from .examples import FOLDS, time_folds
 from .recipe import Recipe
 
@@ -63,10 +64,13 @@ def with_staff(model: Model, rows: Array, until: int, recipe: Recipe, say: Calla
     if supervised := fraud.sum() >= FEWEST_INSIDER_SESSIONS and len(np.unique(folds[~fraud])) == FOLDS:
         fixed, weights = Fuser(fusion, panel.signals).contributions(signals).sum(axis=1), np.ones(len(fraud))
         fitted = fit_folds(signals, fraud, weights, folds, recipe.seed, recipe.effort / 2)
-        (trees, _), (weight,) = calibrated(fitted, fixed[:, None], fraud, weights, _LEAST_FIXED_WEIGHT)
+        (trees, held_out), (weight,) = calibrated(fitted, fixed[:, None], fraud, weights, _LEAST_FIXED_WEIGHT)
         curves = [
             Curve(curve.code, curve.values, [weight * added for added in curve.log_odds]) for curve in fusion.curves
         ]
-        fusion = replace(fusion, bias=0.0, curves=curves, trees=trees, tree_codes=codes, calibrated=True)
+        # As many alerts as before: most insiders are never labelled, so the probabilities run low.
+        alerted = np.mean(fusion.bias + fixed > fusion.thresholds.review)
+        threshold = min(float(np.quantile(held_out, 1 - alerted)), fusion.thresholds.review)
+        fusion = Fusion(0.0, curves, trees, codes, calibrated=True, thresholds=Thresholds(threshold, threshold))
     card = {**model.card, "staff_sessions": len(sessions), "staff_supervised": bool(supervised)}
     return replace(model, behavior=behavior, staff=fusion, card=card)

@@ -48,10 +48,9 @@ def _first_cell(line: str) -> str:
 def _rows(lines: list[str]) -> Iterator[tuple[int, Row]]:
     start, delimiter, names = _header(lines) or (-1, "", [])
     column = next(filter(_VALUE_COLUMNS.fullmatch, names), "")
+    skipped = (*(mark for mark in _COMMENT if mark != delimiter), "ExitNode ", "Published ", "LastStatus ")
     for number, line in enumerate(lines[start + 1 :], start + 2):
-        if not (line := line.strip()).strip(",;") or line.startswith(
-            (*_COMMENT, "ExitNode ", "Published ", "LastStatus ")
-        ):
+        if not (line := line.strip()).strip(",;") or line.startswith(skipped):
             continue
         if names:
             row = dict(zip(names, _cells(line[:100_000], delimiter), strict=False))
@@ -80,7 +79,8 @@ def read_list(findings: Findings, text: str) -> None:
     """A date of publication that is given overrides the list's own dates."""
     lines, document = text.split("\n"), findings.document
     comments = "\n".join(line[:300] for line in lines[:_SAMPLE] if line.startswith(_COMMENT))
-    words = re.sub(r"(?<!\S)\w+_c2\b", "", " ".join([document.name, comments, *(line[:300] for line in lines[:2])]))
+    # A compiled list names its parts, such as bambenek_c2, which say nothing of the whole.
+    words = " ".join([document.name, re.sub(r"\w+_\w+", "", comments), *(line[:300] for line in lines[:2])])
     category = "anonymiser" if "ExitNode" in words else category_in(words, "block_list")
     findings.usual["seen_at"] = document.published or _file_date(comments)
     report, families = findings.threat(f"report:{findings.digest}", "report", document.name), dict[str, str]()

@@ -124,7 +124,7 @@ class _Bundle:
         } | {field: parse_time(name, item[name]) for field, names in times.items() for name in names if name in item}
 
     def _threat(self, item: Object) -> None:
-        about, kind = self._about(item), _TYPES.get(item["type"], item["type"].replace("-", "_"))
+        about, kind = self._about(item), _TYPES.get(item["type"]) or item["type"].replace("-", "_")
         codes = (
             r.get("external_id")
             for r in item.get("external_references", ())

@@ -7,8 +7,11 @@ from pathlib import Path
 import msgspec
 
 from ...core.errors import RingfenceError
+from .adapter import about
 from .annotation import ENTITY_TYPES, INTENTS, RELATION_TYPES, Example
+from .exported import exported
 from .patterns import INDICATOR_TYPES
+from .reader import Reader
 
 LONGEST_EXAMPLE = 10_000  # characters
 
@@ -62,12 +65,24 @@ def read_corpus(path: Path, techniques: list[str]) -> list[Example]:
     return examples
 
 
+def _fill_in(reader: Reader, example: Example) -> None:
+    """What a corpus leaves unmarked is held to the present reading, so that learning one thing unlearns no other."""
+    reading, typed = reader.read(example.text, patterns=False), [entity for entity in example.entities if entity.type]
+    example.entities += [
+        found
+        for found in reading.entities
+        if found.type not in (example.complete or ())
+        and all(e.end <= found.start or found.end <= e.start for e in typed)
+    ]
+    example.complete, example.intent = list(ENTITY_TYPES), example.intent or reading.intent
+
+
 def fine_tune(start: Path, corpus: Path, out: Path, epochs: int, seed: int, say: Callable[[str], None]) -> int:
     """Returns the number of examples."""
-    from .adapter import about
-    from .exported import exported
-
-    examples = read_corpus(corpus, about(start).techniques)
+    examples, reader = read_corpus(corpus, about(start).techniques), Reader(start)
+    say(f"Reading {len(examples):,} examples")
+    for example in examples:
+        _fill_in(reader, example)
     from .network import TextNetwork
     from .tuning import tune
 

@@ -162,7 +162,7 @@ def poll(
 @intel.command()
 def train(
     corpus: Path,
-    epochs: Annotated[int, typer.Option(min=1, max=100)] = 3,
+    epochs: Annotated[int, typer.Option(min=1, max=100)] = 2,
     seed: SeedOption = 0,
     home: HomeOption = None,
     as_json: JsonOption = False,

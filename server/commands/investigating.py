@@ -37,6 +37,8 @@ class Subject(StrEnum):
     account = "account"
     payment = "payment"
     ring = "ring"
+    session = "session"
+    staff_session = "staff_session"
 
 
 @contextmanager
@@ -150,7 +152,7 @@ def confirm(
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
 ) -> None:
-    """Confirm an account, a payment or a ring as fraud."""
+    """Confirm an account, a payment, a session or a ring as fraud."""
     _judge(
         home,
         {"subject": subject, "id": id, "fraud": True, "fraud_type": fraud_type, "source": source, "author": author},
@@ -161,7 +163,7 @@ def confirm(
 def clear(
     subject: Subject, id: str, author: AuthorOption, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None
 ) -> None:
-    """Clear an account, a payment or a ring. This also corrects a confirmation."""
+    """Clear an account, a payment, a session or a ring. This also corrects a confirmation."""
     _judge(home, {"subject": subject, "id": id, "fraud": False, "source": source, "author": author})
 
 

@@ -149,7 +149,7 @@ class Bank:
             "labels": _table(reported, "reported_at subject id fraud fraud_type"),
             "sessions": _table(
                 sessions,
-                "id time account channel device ip country latitude longitude key_holds_ms key_gaps_ms page_dwells_ms",
+                "id time account device ip country latitude longitude key_holds_ms key_gaps_ms page_dwells_ms",
             ),
             "staff": _table(
                 staff, "id time employee department role minutes megabytes amount currency accounts systems"

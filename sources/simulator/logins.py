@@ -63,7 +63,7 @@ def log_in(bank: Bank) -> None:
         )
         latitude, longitude = _CAPITALS[row["country"]]
         bank.sessions.append(
-            {name: row[name] for name in ("channel", "device", "ip", "country")}
+            {name: row[name] for name in ("device", "ip", "country")}
             | {"time": row["time"] - rng.uniform(40, 400), "account": row["payer"], "fraud": intruder}
             | {
                 "latitude": round(latitude + rng.gauss(north, 0.1), 2),

@@ -1,5 +1,5 @@
 import pytest
-from helpers import at, label, link, pay
+from helpers import at, label, link, pay, shift
 
 from ringfence.core.errors import RingfenceError, Unavailable
 from ringfence.core.events import ListEdit, ModelChange, Outcome, Profile, Rebuild, Session
@@ -27,7 +27,16 @@ def test_history_reads_back_as_it_went_in(graph):
             label("p", 0, fraud_type="scam", author="ana"),
             Profile(time=at(0), account="007", customer="c", bank="B", internal=False, opened_at=at(0) + 7),
             link("007", "phone", "+49"),
-            Session(id="s", time=at(1) + 1, account="007", device="d", ip="::1", attributes={"os": "x"}),
+            Session(
+                id="s",
+                time=at(1) + 1,
+                account="007",
+                device="d",
+                ip="::1",
+                attributes={"os": "x"},
+                biometrics={"pages": [1.5]},
+            ),
+            shift("e", 1, accounts=["007"], systems=[NASTY], megabytes=0.0, amount_minor=5, currency="EUR"),
             pay(
                 "007",
                 NASTY,

@@ -8,6 +8,8 @@ import pytest
 from helpers import RINGFENCE, Command
 
 from ringfence.graph import neo4j_install
+from ringfence.intel.text.adapter import SHIPPED
+from ringfence.intel.text.exported import exported
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 
@@ -16,6 +18,7 @@ def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
     if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.run([*ISOLATED, "true"]).returncode:
         pytest.skip("needs strace, ip and network namespaces")
     neo4j_install.jars()
+    exported(SHIPPED)
     (real := tmp_path / "home").mkdir()
     (real / "precious").write_text("data")
     traced = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-e", "signal=none"]
@@ -25,6 +28,8 @@ def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert all(text in done.stdout for text in ("Simulated results", "Ring R", "The earlier edges behind it"))
+    assert re.search("before-report .* allow(?s:.*)after-report: step_up(?s:.*)Report:Simulated", done.stdout)
+    assert "Log-in L" in done.stdout and re.search(r"own staff:(?s:.*)\bW\d+", done.stdout)
     assert (real / "precious").read_text() == "data"
     calls = (tmp_path / "calls").read_text().splitlines()
     addresses = {

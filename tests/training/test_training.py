@@ -77,7 +77,7 @@ def test_backtest(bank, tmp_path):
     (summary,) = command.json("backtest", data, "--out", out, *options)
     scores, rings = (pd.read_parquet(out / f"{name}.parquet") for name in ("scores", "rings"))
     assert list(scores.id) == list(payments.id[payments.time >= "2025-12-15"])
-    assert list(scores) == ["id", "score", "action", "behavior", "graph", "threat"]
+    assert list(scores) == ["id", "score", "action", "behavior", "graph", "threat", "sequence"]
     assert list(rings) == ["ring_id", "account", "role"] and rings.ring_id.nunique() == summary["rings"] > 0
     page = (out / "report.html").read_text()
     assert all(

@@ -1,0 +1,79 @@
+"""What the demo shows, once its service is up."""
+
+import time
+from collections import Counter
+from pathlib import Path
+
+from ..cases.queries import run_query
+from ..core.decision import Decision
+from ..core.errors import RingfenceError
+from ..core.events import Event, Payment
+from ..core.home import Home
+from ..core.intake import Intake
+from ..core.progress import say
+from ..graph.neo4j_server import Neo4jAddress
+from ..graph.store import Store
+from ..proto import ringfence_pb2 as pb
+from ..sources.folder import EventReader, Rejections
+from .client import Client
+from .printing import decision_line, print_explanation, print_table
+from .scoring import score_events
+
+_PATIENCE_SECONDS = 120
+_REPORT = (
+    "A new wave of the Dridex banking trojan is targeting customers of German banks. "
+    "The malware relays stolen sessions through a botnet controller at {ip}."
+)
+
+
+def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
+    with Client.for_home(home.path) as client, Store(neo4j) as store:
+        rejections = Rejections(say)
+        events = list(EventReader(Intake(home.cards()), rejections).in_time_order([live]))
+        decisions = {decision.id: decision for decision in score_events(client, events, rejections)}
+        print("\nSimulated results.")
+        for subject, name in (("transaction", "payments"), ("session", "log-ins"), ("staff_session", "staff sessions")):
+            actions = Counter(decision.action for decision in decisions.values() if decision.subject == subject)
+            print(f"{actions.total():,} {name}: {', '.join(f'{n:,} {action}' for action, n in actions.most_common())}")
+        until = time.monotonic() + _PATIENCE_SECONDS
+        while (status := client.status()).ring_lag_events:
+            if time.monotonic() > until:
+                raise RingfenceError(f"The ring search did not finish. {' '.join(status.problems)}")
+            time.sleep(0.2)
+        _show_ring(client, store, decisions)
+        print("\nThe riskiest log-in:")
+        riskiest = max((d for d in decisions.values() if d.subject == "session"), key=lambda decision: decision.score)
+        print_explanation(client.explain(riskiest.id))
+        print("\nAlerts on the bank's own staff:")
+        print_table(run_query(store, "staff_alerts", {"limit": 5}).rows)
+        _show_report(client, [event for _, event in events], decisions)
+
+
+def _show_ring(client: Client, store: Store, decisions: dict[str, Decision]) -> None:
+    rings = [ring for ring in run_query(store, "rings", {}).rows if ring["verdict"] is None]
+    for ring in rings:
+        timeline = run_query(store, "ring_timeline", {"ring": ring["ring"]}).rows
+        if scored := [decisions[row["id"]] for row in timeline if row["id"] in decisions]:
+            print("\nRings, by the money still inside:")
+            print_table(rings[:5])
+            print(f"\nRing {ring['ring']}:")
+            print_table(run_query(store, "ring_members", {"ring": ring["ring"]}).rows)
+            print()
+            return print_explanation(client.explain(max(scored, key=lambda decision: decision.score).id))
+    raise RingfenceError("No ring was found in the live traffic. Try another --seed")
+
+
+def _show_report(client: Client, events: list[Event], decisions: dict[str, Decision]) -> None:
+    online = [event for event in events if isinstance(event, Payment) and event.ip and event.merchant]
+    uses = Counter(payment.ip for payment in online)
+    usual = min(online, key=lambda payment: (uses[payment.ip], decisions[payment.id].score))
+
+    def pay(id: str) -> Decision:
+        fields = {name: getattr(usual, name) for name in ("payer", "merchant", "device", "ip", "channel", "currency")}
+        return client.score(pb.Payment(id=id, amount="20.00", **fields))
+
+    print(f"\nA customer pays from home:\n{decision_line(pay('before-report'))}")
+    print(f"\nThen a report comes in:\n  {(report := _REPORT.format(ip=usual.ip))}")
+    client.add_intel(pb.IntelDocument(name="Simulated report", content=report.encode(), source="demo"))
+    print("\nAnd the same customer pays again:")
+    print_explanation(client.explain(pay("after-report").id))
