@@ -14,9 +14,9 @@ FEWEST_TRACES, FEWEST_PEOPLE = 200, 5
 MOST_TRACES = 50_000
 STEPS = 1_200
 _PEOPLE_PER_BATCH, _PER_PERSON = 32, 4
-_HIDDEN = 48
+_HIDDEN = 96
 _TEMPERATURE = 0.1
-_NOISE, _BLANKED = 0.3, 0.1
+_NOISE, _SHIFT, _BLANKED = 0.4, 0.6, 0.1
 _HELD_OUT = 0.15
 
 
@@ -44,6 +44,9 @@ def _fit_network(steps: Array, people: Array, seed: int, effort: float) -> bytes
         chosen = random.choice(len(firsts), min(len(firsts), _PEOPLE_PER_BATCH), replace=False)
         chosen = np.repeat(chosen, _PER_PERSON * _PEOPLE_PER_BATCH // len(chosen))
         batch = sequences[firsts[chosen] + random.integers(counts[chosen])]
+        # Shifting all of a person's sessions alike makes somebody new.
+        shifts = _SHIFT * torch.randn(_PEOPLE_PER_BATCH, *batch.shape[1:])
+        batch = batch + network.spread * shifts[np.unique(chosen, return_inverse=True)[1]]
         batch = batch + _NOISE * network.spread * torch.randn_like(batch)
         codes, errors = network(batch.masked_fill(torch.rand(*batch.shape[:2], 1) < _BLANKED, torch.nan))
         return _contrastive(codes, torch.from_numpy(chosen)) + errors.sum() / (~batch.isnan()).sum()

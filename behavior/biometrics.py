@@ -13,7 +13,7 @@ from .model import Line
 
 CODE = 32
 FEWEST_SESSIONS = 3
-MEMORY = 40
+MEMORY = 20
 _FLOOR = 0.03
 _FURTHEST = 3.0  # spreads: one slip must not outweigh the rest
 ERRORS = ("own", "anchor", "peers", "code", "code_anchor", "code_peers", "reconstruction")

@@ -1,5 +1,6 @@
 """Chooses the columns that the sequence model reads, and trains it."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 
@@ -7,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..core.networks import export_network
+from ..core.networks import export_network, in_parts
 from ..core.tables import Array
 from .autoencoder import optimise
 from .encoder import CATEGORIES, NUMBERS, Columns, Encoder, forms_of
@@ -17,9 +18,10 @@ from .sequence import sequence_steps
 
 MOST_ATTRIBUTES = 32
 EPOCHS = 24
-FEWEST_STEPS, MOST_STEPS = 60, 2_000
+FEWEST_STEPS, MOST_STEPS = 60, 1_500
 _FRAUDS, _GENUINE = 48, 208  # in a batch
 _BLIND_SHARE = 0.1
+_MOST_GENUINE = 300_000
 _GIVES_AWAY = 0.95  # average precision
 
 
@@ -85,18 +87,26 @@ def blinded(habits: Habits, encoder: Encoder, payments: Array, blind: Array) -> 
 def fit_sequence(
     habits: Habits, encoder: Encoder, payments: Array, fraud: Array, weights: Array, seed: int, effort: float
 ) -> bytes:
-    """Frauds are drawn more often than they occur, and the output is shifted back to the true base rate."""
+    """Frauds are drawn more often than they occur, and the output is shifted back towards the true base rate."""
     torch.manual_seed(seed)
     network, random = SequenceNetwork(encoder.encoded.shape[1] + 2), np.random.default_rng(seed)
     count = max(round(effort * min(max(EPOCHS * fraud.sum() / _FRAUDS, FEWEST_STEPS), MOST_STEPS)), 20)
-    drawn = (
-        random.choice(payments[side], (count, size), p=weights[side] / weights[side].sum())
-        for side, size in ((fraud, _FRAUDS), (~fraud, _GENUINE))
-    )
-    batches, targets = iter(np.hstack(list(drawn))), (torch.arange(_FRAUDS + _GENUINE) < _FRAUDS).float()
+    targets, turns = (torch.arange(_FRAUDS + _GENUINE) < _FRAUDS).float(), itertools.count()
+    frauds = random.choice(payments[fraud], (count, _FRAUDS), p=weights[fraud] / weights[fraud].sum())
+    others = random.choice(payments[~fraud], _MOST_GENUINE, p=weights[~fraud] / weights[~fraud].sum())
+    genuine = random.choice(others, (count, _GENUINE))
+
+    def risks(numbers: Array) -> Array:
+        return network(torch.from_numpy(sequence_steps(habits, encoder, numbers)))[:, 0].sigmoid().detach().numpy()
 
     def loss() -> Tensor:
-        steps = blinded(habits, encoder, next(batches), random.random(len(targets)) < _BLIND_SHARE)
+        if (turn := next(turns)) == count // 4:
+            # From here on, half of the genuine payments are those that look like fraud: they teach the most.
+            distinct, times = np.unique(others, return_counts=True)
+            odds = times * (in_parts(risks, distinct).astype(float) + 1e-9)
+            genuine[:, ::2] = random.choice(distinct, genuine[:, ::2].shape, p=odds / odds.sum())
+        batch = np.append(frauds[turn], genuine[turn])
+        steps = blinded(habits, encoder, batch, random.random(len(batch)) < _BLIND_SHARE)
         return nn.functional.binary_cross_entropy_with_logits(network(torch.from_numpy(steps))[:, 0], targets)
 
     optimise(network, loss, count, 8e-3)

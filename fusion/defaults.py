@@ -7,7 +7,7 @@ import numpy as np
 
 from ..core.tables import Array
 from .fusion import Curve, Fusion
-from .policy import Thresholds
+from .policy import RISKY_LOGIN, Thresholds
 
 BIAS = -6.0
 
@@ -42,7 +42,7 @@ LOGINS = Fusion(
         *(Curve(f"{name}_error", [-4, 0, 6], [-1, 0, 7]) for name in ("typing", "mouse", "touch")),
         Curve("navigation_error", [-4, 0, 4], [-0.3, 0, 1.5]),
     ),
-    thresholds=Thresholds(step_up=-2.0, review=4.0),
+    thresholds=Thresholds(step_up=RISKY_LOGIN, review=4.0),
 )
 
 STAFF = Fusion(

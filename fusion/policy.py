@@ -10,8 +10,14 @@ STEP_UP_SHARE = 0.02
 REVIEW_SHARE = 0.005
 _ALLOW, _STEP_UP, _REVIEW = (ACTIONS.index(action) for action in ("allow", "step_up", "review"))
 STRONG_THREAT = 0.4
+RISKY_LOGIN = -2.0  # log-odds
 # Whatever the score: a signal, the value from which it counts, and the least action that it leads to.
-FLOORS = (("payer_confirmed", 1, _REVIEW), ("payee_confirmed", 1, _REVIEW), ("threat_match", STRONG_THREAT, _STEP_UP))
+FLOORS = (
+    ("payer_confirmed", 1, _REVIEW),
+    ("payee_confirmed", 1, _REVIEW),
+    ("threat_match", STRONG_THREAT, _STEP_UP),
+    ("session_risk", RISKY_LOGIN, _STEP_UP),
+)
 
 
 class Thresholds(msgspec.Struct, frozen=True):

@@ -92,6 +92,7 @@ RELATIONSHIPS = {
     "TARGETS": ("ThreatActor Campaign Malware", "Organisation"),
     "EXPLOITS": ("ThreatActor Malware", "Vulnerability"),
     "MATCHES": ("Indicator", "IP Device Account Phone Email"),
+    "NAMES": ("", ""),
     "ABOUT": ("", ""),  # from an event that analysts need not see, to whatever it concerns
 }
 

@@ -22,8 +22,10 @@ SIGNALS = (
     Signal("frauds_received_month", "{} payments to PARTY in the last 30 days are confirmed fraud"),
     Signal("since_fraud_received", "PARTY received a fraudulent payment {} ago", "duration"),
     Signal("fraud_amount", "the confirmed fraud at PARTY was for about {} a payment", "amount"),
+    Signal("fraud_over_usual", "the plainest recent fraud at PARTY was {} times its payer's usual amount", "number"),
     Signal("fraud_streak", "PARTY had {} confirmed frauds in a row"),
     Signal("fraud_streak_age", "PARTY's run of confirmed frauds began {} ago", "duration"),
+    Signal("clean_before_streak", "PARTY's last clean payment before its run of frauds was {} ago", "duration"),
     Signal("clean_since_fraud", "{} of PARTY's payments since its last fraud have gone unreported"),
     Signal("tainted_contacts", "{} of PARTY's latest payments were with accounts tied to confirmed fraud"),
 )
@@ -74,6 +76,7 @@ def _streak(graph: Graph, at: int, newest: int, latest: int, report_delay: int, 
             out.fraud_streak += 1
             out.fraud_streak_age = age
         else:
+            out.clean_before_streak = age
             break
 
 
@@ -103,6 +106,9 @@ def measure_taint(graph: Graph, at: int, out: Record) -> None:
             if age <= MONTH and payment.amount > 0:
                 priced += 1
                 log_amounts += np.log(payment.amount)
+                # A fraud that looks ordinary for its payer points at the payee.
+                usual = np.expm1(graph.sides[2 * verdict.payment].usual_log_amount)
+                out.fraud_over_usual = np.fmin(out.fraud_over_usual, payment.amount / usual)
             if side & 1 == at & 1 and verdict.payment > latest:
                 latest, report_delay = verdict.payment, verdict.time - payment.time
         side = graph.verdict_chains[side].previous

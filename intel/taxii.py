@@ -60,7 +60,7 @@ def _collections(url: str, connection: Any) -> list[Any]:
         return [Collection(url, connection)]
     url = url.removesuffix("collections/")
     roots: Any = Server(url, connection).api_roots if url.endswith("/taxii2/") else [ApiRoot(url, connection)]
-    own = [root for root in roots if urlsplit(root.url)[:2] == urlsplit(url)[:2]]
+    own: Any = [ApiRoot(root.url, connection) for root in roots if urlsplit(root.url)[:2] == urlsplit(url)[:2]]
     if len(own) < len(roots) and not own:
         raise RingfenceError(
             f"{url} lists its collections on another host. Poll one of: {', '.join(r.url for r in roots)}"

@@ -70,7 +70,7 @@ def _parts(lessons: list[_Lesson], rng: random.Random) -> Iterator[list[_Lesson]
         yield part
 
 
-def _loss(network: TextNetwork, part: list[_Lesson], device: torch.device, halved: bool) -> Tensor:
+def _loss(network: TextNetwork, part: list[_Lesson], device: torch.device, halved: bool, doubt: float) -> Tensor:
     windows = [torch.tensor(window) for lesson in part for window in lesson.windows]
     ids = pad_sequence(windows, batch_first=True, padding_value=PADDING).to(device)
     with torch.autocast(device.type, torch.bfloat16, enabled=halved):
@@ -87,14 +87,21 @@ def _loss(network: TextNetwork, part: list[_Lesson], device: torch.device, halve
 
     spans, pairs = joined("spans", [1, 1, 0, 0]), joined("pairs", [1, 1, 1, 1, 0])
     tags = tags[inside][joined("words", 1)].float().log_softmax(1)
-    of_words = -tags.masked_fill(joined("possible", 0) == 0, -1e4).logsumexp(1).sum()
+    possible = joined("possible", 0) != 0
+    unmarked = possible[:, :1] & (torch.arange(TAGS, device=device) > 0)
+    of_words = -(tags - doubt * unmarked).masked_fill(~possible, -1e4).logsumexp(1).sum()
     logits, targets = network.heads(states[inside], spans[:, :2], pairs[:, :4]), (*spans[:, 2:].T, pairs[:, 4])
     losses = [of_words, *(cross_entropy(*pair, reduction="sum") for pair in zip(logits, targets, strict=True))]
     return torch.stack([weight * loss for weight, loss in zip(_WEIGHTS, losses, strict=True)]).sum()
 
 
-def tune(network: TextNetwork, epochs: Sequence[Sequence[Example]], seed: int, say: Callable[[str], None]) -> None:
-    """Each epoch has its own examples, so that a large set can be sampled afresh."""
+def tune(
+    network: TextNetwork, epochs: Sequence[Sequence[Example]], seed: int, say: Callable[[str], None], doubt: float = 0.5
+) -> None:
+    """Each epoch has its own examples, so that a large set can be sampled afresh.
+
+    `doubt` is the cost of a type that a corpus leaves open: with none, such a type may spread over ordinary words.
+    """
     rng, tokenizer, parts = random.Random(seed), load_tokenizer(network.folder), list[list[_Lesson]]()
     for examples in epochs:
         lessons = [_lesson(tokenizer, example, network.about.techniques) for example in examples]
@@ -114,7 +121,7 @@ def tune(network: TextNetwork, epochs: Sequence[Sequence[Example]], seed: int, s
     for done, step in enumerate(steps, 1):
         optimizer.zero_grad()
         for part in step:
-            (loss := _loss(network, part, device, halved)).backward()
+            (loss := _loss(network, part, device, halved, doubt)).backward()
             usual += (loss.item() - usual) / min(done, 100)
         torch.nn.utils.clip_grad_norm_(network.adapted().values(), 1.0)
         optimizer.step()

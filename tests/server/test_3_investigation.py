@@ -105,7 +105,7 @@ def test_all_of_blooms_cypher_runs_and_returns_paths(client, store):
     )
     client.score(payment("lately", sample["account"]))
     settled(client)
-    values = sample | {"least": 2, "risk": 50.0, "dormantDays": 1.0, "status": "open"}
+    values = sample | {"least": 2, "risk": 50.0, "dormantDays": 1.0, "status": "open", "name": "Dridex"}
     entries, found = [*perspective()["templates"], *perspective()["sceneActions"]], set()
     for entry in entries:
         with store.transaction() as transaction:
@@ -119,7 +119,9 @@ def test_the_perspective_knows_everything_that_is_in_the_graph(store):
     types = {row["relationshipType"] for row in store.read("CALL db.relationshipTypes()")}
     assert types <= set(schema.RELATIONSHIPS)
     cypher = "MATCH (n) WHERE NOT n:Event RETURN DISTINCT labels(n)[0] AS label"
-    assert {row["label"] for row in store.read(cypher)} - {"Ringfence", "PastVerdict"} <= set(schema.CAPTIONS)
+    assert {row["label"] for row in store.read(cypher)} - {"Ringfence", "PastVerdict", "Threat", "ThreatName"} <= set(
+        schema.CAPTIONS
+    )
 
 
 def test_the_perspective_has_the_shape_of_a_real_export(running, tmp_path):

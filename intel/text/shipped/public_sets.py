@@ -41,7 +41,7 @@ Sentence = list[tuple[str, str]]
 def read_bio(path: Path) -> list[list[Sentence]]:
     """Documents of sentences of (word, tag). A set that marks no documents is one."""
     documents: list[list[Sentence]] = [[]]
-    for block in gzip.decompress(path.read_bytes()).decode().split("\n\n"):
+    for block in gzip.decompress(path.read_bytes()).decode().replace("\r", "").split("\n\n"):
         rows = [line.split("\t") for line in block.split("\n") if "\t" in line]
         if rows and rows[0][0] == "<DOCSTART>":
             documents.append([])
