@@ -15,7 +15,7 @@ demo: install
 	$(BIN)/ringfence demo
 
 test: install $(VENV)/.development
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 check: $(VENV)/.development
 	$(BIN)/ruff check .

@@ -4,33 +4,24 @@ import os
 import shlex
 import shutil
 import sys
-import time
-from collections import Counter
 from pathlib import Path
 
-from ..cases.queries import run_query
 from ..core import clock
 from ..core.errors import RingfenceError
 from ..core.events import DEFAULT_SOURCE
 from ..core.home import Home
-from ..core.intake import Intake
 from ..core.progress import say
 from ..engine.cluster import private_ray
-from ..graph.neo4j_server import Neo4jAddress, neo4j_for
-from ..graph.store import Store
+from ..graph.neo4j_server import neo4j_for
 from ..intel.text.adapter import SHIPPED
 from ..intel.text.exported import exported
 from ..sources import simulator
-from ..sources.folder import EventReader, Rejections
 from ..training.recipe import Recipe
 from . import serving
-from .client import Client
 from .demo_tour import show_tour
 from .importing import import_files
 from .modelling import train_home
 from .outlet import outlet_for
-from .printing import print_explanation, print_table
-from .scoring import score_events
 
 _CUSTOMERS, _DAYS, _LIVE_DAYS = 600, 50, 4
 _EFFORT = 0.4

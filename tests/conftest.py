@@ -17,6 +17,13 @@ from ringfence.training.recipe import Recipe
 QUICK = Recipe(effort=0.15)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two workers: one has the running service, whose tests keep their order, and the other all else."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("service" if "running" in item.fixturenames else "rest"))
+
+
 @pytest.fixture(scope="session")
 def bank(tmp_path_factory):
     """A small simulated bank: `all` of it, and the same cut into `history` and `live`."""

@@ -120,7 +120,8 @@ def test_what_cannot_be_read_is_refused_with_its_cause(hub, content, cause):
 
 def pdf(text):
     stream = f"BT /F1 9 Tf 9 700 Td ({text}) Tj ET"
-    page = "/Type/Page/Parent 2 0 R/MediaBox[0 0 999 792]/Contents 4 0 R/Resources<</Font<</F1<</Subtype/Type1/BaseFont/Helvetica>>>>>>"
+    page = "/Type/Page/Parent 2 0 R/MediaBox[0 0 999 792]/Contents 4 0 R"
+    page += "/Resources<</Font<</F1<</Subtype/Type1/BaseFont/Helvetica>>>>>>"
     bodies = [
         "<</Type/Catalog/Pages 2 0 R>>",
         "<</Type/Pages/Kids[3 0 R]/Count 1>>",
@@ -131,7 +132,8 @@ def pdf(text):
     for number, body in enumerate(bodies, 1):
         places.append(f"{len(content):010} 00000 n \n")
         content += f"{number} 0 obj\n{body}\nendobj\n"
-    return f"{content}xref\n0 5\n{0:010} 65535 f \n{''.join(places)}trailer<</Size 5/Root 1 0 R>>\nstartxref\n{len(content)}\n%%EOF"
+    table = f"xref\n0 5\n{0:010} 65535 f \n{''.join(places)}"
+    return f"{content}{table}trailer<</Size 5/Root 1 0 R>>\nstartxref\n{len(content)}\n%%EOF"
 
 
 @pytest.mark.parametrize(
