@@ -36,8 +36,8 @@ class BehaviorScore(Scorer):
     signals = (
         Signal(
             "behavior_score",
-            "going by behaviour alone, this is someone other than the payer with {} likelihood",
-            "log_odds",
+            "this behaviour is {} times as likely from someone else as from the payer",
+            "odds",
             "too little is known of the payer's behaviour",
         ),
     )

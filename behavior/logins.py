@@ -30,8 +30,8 @@ _SIGNALS = (
     Signal("logins_hour", "the account had {} other log-ins in the last hour"),
     Signal("intruders_device", "this device first came to the account in a fraudulent log-in", "flag"),
     *(
-        Signal(f"{name}_error", f"going by {words} alone, this is someone else with {{}} likelihood", "log_odds")
-        for name, words in zip(MODALITIES, ("typing", "mouse movement", "touch", "page visits"), strict=True)
+        Signal(f"{name}_error", f"this {words} is {{}} times as likely from someone else as from the owner", "odds")
+        for name, words in zip(MODALITIES, ("typing", "mouse movement", "touch", "browsing"), strict=True)
     ),
 )
 _BIOMETRIC = slice(len(_SIGNALS) - len(MODALITIES), None)
@@ -201,7 +201,8 @@ class Logins(Ledger):
         return list(MODALITIES[self._modalities[modality].name].values())[self.notes["strangest"][number, modality]]
 
     def grounds(self, number: int) -> dict[str, Grounds]:
-        cited = {"travel_speed": self.notes["last"][number], "intruders_device": self.notes["intruder"][number]}
+        cited = dict.fromkeys(("travel_speed", "place_distance", "new_country"), self.notes["last"][number])
+        cited["intruders_device"] = self.notes["intruder"][number]
         return {code: Grounds(edges=[(int(seq), DEVICE)]) for code, seq in cited.items() if seq} | {
             f"{modality.name}_error": Grounds(f"least like their own is {self.strangest(number, place)}")
             for place, modality in enumerate(self._modalities)

@@ -8,7 +8,7 @@ from ..core.clock import DAY, HOUR
 from ..core.jit import kernel
 from ..core.rows import MEGABYTES, MINUTES, NAMED, STAFF, STAFF_LABEL, SYSTEMS, cells_of, split_cells
 from ..core.scorer import Group, Ledger, Signal
-from ..core.tables import NONE, SLOT, Array, Record, find, grown, grown_map, put
+from ..core.tables import NONE, SLOT, Array, Record, grown, grown_map, row_of
 from .baselines import SPREAD, USUAL, VALUE, Baselines, clipped, is_out
 
 VOLUMES = {
@@ -57,12 +57,7 @@ class _Tables(NamedTuple):
 
 @kernel
 def _tally(tables: _Tables, key: int, keep: bool) -> Record:
-    """Tally 0 stays empty."""
-    row = find(tables.slots, key)
-    if row == NONE and keep:
-        row = tables.size[0] = tables.size[0] + 1
-        put(tables.slots, key, row)
-    return tables.tallies[max(row, 0)]
+    return tables.tallies[row_of(tables.slots, tables.size, 0, key, keep)]
 
 
 @kernel

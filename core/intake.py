@@ -3,6 +3,7 @@
 import ipaddress
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
@@ -221,14 +222,14 @@ class Intake:
             time=time,
             stamped=stamped,
             employee=_required(self._id(fields, "employee"), "employee"),
-            department=self._id(fields, "department"),
-            role=self._id(fields, "role"),
+            department=self._group(fields, "department"),
+            role=self._group(fields, "role"),
             minutes=_quantity(fields, "minutes"),
             megabytes=_quantity(fields, "megabytes"),
             amount_minor=None if as_text(amount) is None else money.parse_amount(amount, currency),
             currency=currency,
             accounts=sorted(set(filter(None, accounts))),
-            systems=sorted(set(filter(None, (self._id({"systems": id}, "systems") for id in systems)))),
+            systems=sorted(set(filter(None, (self._group({"systems": id}, "systems") for id in systems)))),
         )
         session.id = session.id or self._derived_id(session)
         return session
@@ -315,6 +316,11 @@ class Intake:
     def _id(self, fields: Fields, field: str) -> str | None:
         name = _name(fields, field)
         return name and self.cards.scrub(name)
+
+    def _group(self, fields: Fields, field: str) -> str | None:
+        """Another spelling of a role would start its employee's baseline afresh."""
+        name = self._id(fields, field)
+        return name and unicodedata.normalize("NFKC", name).lower()
 
     def _account(self, fields: Fields, field: str, bank_field: str) -> str | None:
         number, bank = self._id(fields, field), self._id(fields, bank_field)

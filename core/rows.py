@@ -97,6 +97,7 @@ def event_key(kind: type[Identified], source: str, id: str) -> int:
     return entity_key(_EVENT, id_key(kind, source, id))
 
 
+@lru_cache(maxsize=4096)
 def column_code(name: str) -> int:
     return (zlib.crc32(name.encode()) | 2) & ~IS_NUMBER
 
@@ -223,7 +224,7 @@ def _cells(event: Event) -> Iterable[tuple[int, list[int]]]:
         return [
             (NAMED, [_number_cell(name, value) for name, value in numbers if value is not None]),
             (ACCOUNTS, [entity_key(ACCOUNT, account) for account in event.accounts]),
-            (SYSTEMS, [entity_key(_SYSTEM, system.lower()) for system in event.systems]),
+            (SYSTEMS, [entity_key(_SYSTEM, system) for system in event.systems]),
         ]
     return ()
 

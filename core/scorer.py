@@ -20,7 +20,7 @@ class Signal:
 
     code: str
     text: str
-    unit: Literal["count", "number", "amount", "share", "duration", "flag", "log_odds"] = "count"
+    unit: Literal["count", "number", "amount", "share", "duration", "flag", "log_odds", "odds"] = "count"
     otherwise: str = ""  # said instead when the value is missing, or a flag is off
 
 

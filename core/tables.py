@@ -67,6 +67,16 @@ def put(slots: Array, key: int, row: int) -> None:
 
 
 @kernel
+def row_of(slots: Array, counts: Array, table: int, key: int, keep: bool) -> int:
+    """A key's row, which is added if `keep`. Row 0 stays empty, for a key that is not there."""
+    row = find(slots, key)
+    if row == NONE and keep:
+        row = counts[table] = counts[table] + 1
+        put(slots, key, row)
+    return max(row, 0)
+
+
+@kernel
 def _find_all(slots: Array, keys: Array, found: Array) -> None:
     for at in range(len(keys)):
         found[at] = find(slots, keys[at])

@@ -97,6 +97,7 @@ class Answerer:
         for code, (_, edges) in grounds.items():
             for edge in edges if strength[panel.columns[code]] else ():
                 weights[edge] += float(strength[panel.columns[code]]) / len(edges)
+        named = set(weights)  # such as the path to a report, which must not be crowded out
         if panel.kind == PAYMENT:
             for seq, kind, weight in self._features.edges(number, strength):
                 weights[seq, kind] += weight
@@ -105,7 +106,10 @@ class Answerer:
                 seqs, total = self._engine.index.graph.payments["seq"], sum(drops.values())
                 for earlier, drop in drops.items():
                     weights[int(seqs[earlier]), PAYMENT_EDGE] += float(of_network * drop / total)
-        return [(*edge, weights[edge]) for edge in heapq.nlargest(MOST_EDGES, weights, key=weights.__getitem__)]
+        return [
+            (*edge, weights[edge])
+            for edge in heapq.nlargest(MOST_EDGES, weights, key=lambda edge: (edge in named, weights[edge]))
+        ]
 
 
 def _add_words(reasons: list[Reason], grounds: dict[str, Grounds]) -> None:

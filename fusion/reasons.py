@@ -22,6 +22,7 @@ _WORDS = {
     "share": "{:.0%}".format,
     "duration": describe_duration,
     "flag": str,
+    "odds": lambda value: _number(math.exp(min(value, 20))),
     "log_odds": lambda value: f"{1 / (1 + math.exp(min(-value, 50))):.1%}",
 }
 

@@ -8,7 +8,7 @@ from ..core.clock import DAY
 from ..core.jit import kernel
 from ..core.rows import ACCOUNTS, GENUINE, PAYMENT, PAYMENT_LABEL, STAFF, cells_of
 from ..core.scorer import ACCESS_EDGE, PAYMENT_EDGE, Grounds, Group, Ledger, Signal
-from ..core.tables import NONE, SLOT, Array, Record, find, grown, grown_map, put
+from ..core.tables import NONE, SLOT, Array, Record, find, grown, grown_map, row_of
 from .index import LiveIndex
 from .layout import Graph, last_side
 
@@ -37,7 +37,7 @@ _TALLY = np.dtype(
     ],
     align=True,
 )
-_SIZES = np.dtype([(name, "i8") for name in ("accounts", "tallies", "turn")])
+_ACCOUNTS, _TALLIES, _TURN = range(3)  # among the sizes
 
 
 class _Tables(NamedTuple):
@@ -50,12 +50,7 @@ class _Tables(NamedTuple):
 
 @kernel
 def _tally(tables: _Tables, key: int, keep: bool) -> Record:
-    """Row 0 stays empty, here and among the accounts."""
-    row = find(tables.tally_map, key)
-    if row == NONE and keep:
-        row = tables.sizes[0].tallies = tables.sizes[0].tallies + 1
-        put(tables.tally_map, key, row)
-    return tables.tallies[max(row, 0)]
+    return tables.tallies[row_of(tables.tally_map, tables.sizes, _TALLIES, key, keep)]
 
 
 @kernel
@@ -88,19 +83,15 @@ def _dormant_excess(tables: _Tables, graph: Graph, row: Record, now: Record, key
 @kernel
 def _most_shared(tables: _Tables, notes: Array, number: int, keys: Array, keep: bool) -> float:
     """With any one session of a colleague, beyond chance."""
-    sizes, note, most = tables.sizes[0], notes[number], 0.0
-    sizes.turn += 1
+    tables.sizes[_TURN] += 1
+    turn, note, most = tables.sizes[_TURN], notes[number], 0.0
     for at in range(len(keys)):
-        row = find(tables.account_map, keys[at])
-        if row == NONE and keep:
-            row = sizes.accounts = sizes.accounts + 1
-            put(tables.account_map, keys[at], row)
-        account = tables.accounts[max(row, 0)]
+        account = tables.accounts[row_of(tables.account_map, tables.sizes, _ACCOUNTS, keys[at], keep)]
         touches = account.touches * np.exp(min(account.clock - note.time, 0) / _TOUCHES_FADE)
         for place in range(_KEPT if touches < _OFTEN else 0):
             other = notes[account.sessions[place] - 1]
             if account.sessions[place] and other.employee != note.employee and note.time - other.time <= _LINGERS:
-                other.shared, other.turn = other.shared * (other.turn == sizes.turn) + 1, sizes.turn
+                other.shared, other.turn = other.shared * (other.turn == turn) + 1, turn
                 beyond = other.shared - 3 * len(keys) * other.accounts / max(note.known, len(keys))
                 if beyond > most:
                     most, note.colleague = beyond, other.seq
@@ -115,7 +106,7 @@ def _most_shared(tables: _Tables, notes: Array, number: int, keys: Array, keep: 
 def _add_session(tables: _Tables, notes: Array, number: int, row: Record, keys: Array, keep: bool, out: Record) -> None:
     note, employee = notes[number], _tally(tables, row.payer, keep)
     note.seq, note.time, note.employee, note.accounts = row.seq, row.time, row.payer, len(keys)
-    note.known, note.payment, note.fraud = tables.sizes[0].accounts, employee.payment, employee.fraud
+    note.known, note.payment, note.fraud = tables.sizes[_ACCOUNTS], employee.payment, employee.fraud
     # Whoever opens half the bank has opened any payee's payers, and at first every account is new.
     note.telling = len(keys) < 0.05 * note.known + 20 and employee.count >= _SETTLED
     shared = _most_shared(tables, notes, number, keys, keep)
@@ -216,7 +207,7 @@ class Accesses(Ledger):
         seqs = dict.fromkeys(("seq", "time", "turn", "colleague", "payment", "fraud"), "i8")
         super().__init__(**seqs, employee="u8", accounts="i4", known="i4", shared="i4", telling="?")
         self._index, self.of_payments = index, StaffLedPayments(session="i8")
-        self._tables = _Tables(np.zeros(1, _SIZES), *(np.zeros(0, dtype) for dtype in (SLOT, _ACCOUNT, SLOT, _TALLY)))
+        self._tables = _Tables(np.zeros(3, np.int64), *(np.zeros(0, dtype) for dtype in (SLOT, _ACCOUNT, SLOT, _TALLY)))
 
     def take(self, rows: Array, *, keep: bool) -> None:
         kinds, first = np.bincount(rows["kind"], minlength=STAFF + 1).tolist(), self.count
@@ -224,7 +215,7 @@ class Accesses(Ledger):
         if first + kinds[STAFF] == 0:
             return
         owners, keys = cells_of(rows, STAFF, ACCOUNTS) if kinds[STAFF] else (np.zeros(0), np.zeros(0, np.uint64))
-        tables, (accounts, tallies, _) = self._tables, self._tables.sizes[0].tolist()
+        tables, (accounts, tallies, _) = self._tables, self._tables.sizes.tolist()
         accounts, tallies = (
             accounts + len(keys) + 1,
             tallies + 2 * kinds[STAFF] + (_KEPT + 1) * (kinds[PAYMENT] + kinds[PAYMENT_LABEL]) + 1,

@@ -6,7 +6,8 @@ CALL (indicator) {
   CREATE (report)-[:MENTIONS]->(indicator)
 }
 MATCH (other:Indicator {indicatorId: indicator.indicatorId})
-WITH indicator, other, coalesce(other.seenAt, other.date) AS then, coalesce(indicator.seenAt, indicator.date) AS now
-WHERE then <> now OR indicator.revoked <> other.revoked
-WITH CASE WHEN then < now OR (then = now AND indicator.revoked) THEN other ELSE indicator END AS old
+WITH indicator, other, coalesce(other.seenAt, other.date) AS then, coalesce(indicator.seenAt, indicator.date) AS now,
+  (indicator.revoked OR indicator.severity = 0) AND NOT other.revoked AND other.severity > 0 AS withdraws
+WHERE then <> now OR withdraws
+WITH CASE WHEN then <= now THEN other ELSE indicator END AS old
 SET old.superseded = true

@@ -15,7 +15,7 @@ from ..indicators import kind_of
 Row = dict[str, str]
 
 _COMMENT = ("#", ";", "//")
-_SAMPLE = 200
+_SAMPLE, _TITLE_ROWS = 200, 6
 _VALUE_COLUMNS = re.compile(
     r"(?:(?:dst|src)_)?(?:ip|ip_?address|cidr|url|domain|host|ioc|ioc_value|indicator|value|iban|device)"
 )
@@ -29,13 +29,13 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _header(lines: list[str]) -> tuple[int, str, list[str]] | None:
-    """Its place, its delimiter and its names. It is the first row, or the comment just above that."""
+    """Its place, its delimiter and its names. It is the first row, the comment above that, or a row under a title."""
     first = next((at for at, line in enumerate(lines) if line.strip() and not line.lstrip().startswith(_COMMENT)), 0)
-    for at in (first, first - 1)[: 1 + (first > 0)]:
+    for at in (first, max(first - 1, 0), *range(first + 1, min(first + _TITLE_ROWS, len(lines)))):
         line = lines[at].lstrip("# ")[:2000]
         delimiter = max(",;\t|", key=line.count)
         names = [name.lower().replace(" ", "_") for name in _cells(line, delimiter)]
-        if any(map(_VALUE_COLUMNS.fullmatch, names)):
+        if any(map(_VALUE_COLUMNS.fullmatch, names)) and (at <= first or len(names) > 1):
             return at, delimiter, names
     return None
 

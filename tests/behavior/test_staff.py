@@ -49,7 +49,7 @@ VICTIMS = [f"a{n}" for n in range(6)]
         (None, [work("e1", DAYS, role=BOSS)]),
         (None, [work(f"e{n}", 77, scale=3) for n in range(1, 8)]),
         ("off_hours", [work("e1", DAYS, 13)]),
-        ("bulk_download", [work("e1", DAYS, megabytes=80.0)]),
+        ("megabytes_z", [work("e1", DAYS, megabytes=80.0)]),
         ("rare_systems", [work("e1", DAYS, systems=["core", "approvals"])]),
         ("dormant_accounts", [work("e1", DAYS, more=[f"asleep{n}" for n in range(4)])]),
         ("shared_accounts", [work("e1", DAYS, more=VICTIMS), work("e2", DAYS + 1, more=VICTIMS)]),

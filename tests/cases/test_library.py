@@ -13,7 +13,7 @@ from ringfence.core.events import Outcome, Profile
 
 @pytest.fixture
 def ask(graph):
-    return lambda name, **given: run_query(graph.store, name, given)
+    return lambda name, /, **given: run_query(graph.store, name, given)
 
 
 def column(answer, *names):

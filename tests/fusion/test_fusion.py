@@ -26,7 +26,7 @@ def test_tabulated_shap_equals_the_shap_library(seed):
 
 def test_thresholds_follow_the_alert_budget():
     log_odds = np.random.default_rng(0).normal(-6, 1, 100_000)
-    actions = thresholds_for(log_odds, np.ones(100_000), calibrated=True).actions(log_odds, np.zeros(100_000, bool))
+    actions = thresholds_for(log_odds, np.ones(100_000), calibrated=True).actions(log_odds)
     assert np.bincount(actions) / 100_000 == pytest.approx([0.98, 0.015, 0.005], abs=1e-4)
 
 

@@ -58,6 +58,7 @@ def test_every_shared_file_loads(hub):
         "185.99.2.117\n45.9.148.0/24\n",
         "\ufeff# my list\r\n 185.99.2[.]117 \r\n\r\n45.9.148.7/24 ; SBL1\r\n10.0.0.0/8",
         'Note;IP Address\n"a; b";185.99.2.117\n;45.9.148.0/24\n;\n',
+        "sep=,\nBad addresses, January\n\nip,note\n185.99.2.117,\n45.9.148.0/24,",
         "# first_seen,ip\n2026-01-01,185.99.2.117:443\n2026-01-01,45.9.148.0/24",
     ],
 )
