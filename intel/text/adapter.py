@@ -1,5 +1,6 @@
 """An adapter is one safetensors file. Its header names the encoder that it adapts, which is downloaded once."""
 
+import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,9 +15,11 @@ _ENCODER_FILES = ["config.json", "model.safetensors", "tokenizer.json"]
 class About(NamedTuple):
     encoder: str
     techniques: list[str]
+    known: dict[str, str]  # the types of names that it was taught, in lower case
 
     def header(self) -> dict[str, str]:
-        return {"format": str(FORMAT), "encoder": self.encoder, "techniques": " ".join(self.techniques)}
+        lists = {"techniques": " ".join(self.techniques), "known": json.dumps(self.known, sort_keys=True)}
+        return {"format": str(FORMAT), "encoder": self.encoder, **lists}
 
 
 def own_adapter(home: Home) -> Path:
@@ -36,7 +39,7 @@ def about(adapter: Path) -> About:
     except SafetensorError as error:
         raise RingfenceError(f"{adapter} is damaged: {error}") from None
     require_format(str(adapter), int(header["format"]), FORMAT)
-    return About(header["encoder"], header["techniques"].split())
+    return About(header["encoder"], header["techniques"].split(), json.loads(header["known"]))
 
 
 def encoder_folder(name: str) -> Path:

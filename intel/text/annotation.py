@@ -1,11 +1,15 @@
 """Marked-up text: what the reader returns, and what it learns from."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
 import msgspec
 
 ENTITY_TYPES = (
     *("malware", "threat_actor", "tool", "technique", "vulnerability"),
     *("bank", "organisation", "system", "artefact", "location", "sector"),
 )
+NAME_TYPES = ("malware", "threat_actor", "tool")
 NO_RELATION = "none"
 RELATION_TYPES = (NO_RELATION, "uses", "targets", "exploits", "indicates")
 INTENTS = ("benign", "phishing", "credential_sale", "mule_recruitment", "malware_offer")
@@ -49,3 +53,13 @@ class Example(msgspec.Struct, forbid_unknown_fields=True):
     intent: str | None = None
     complete: list[str] | None = None  # types whose every mention is marked; by default, those that the corpus uses
     techniques: list[Entity] = []  # phrases, each with an ATT&CK id as its value
+
+
+def known_names(examples: Iterable[Example]) -> dict[str, str]:
+    """Each name's commonest type. Whether a program is a tool or malware is a convention that context rarely shows."""
+    votes: dict[str, Counter[str]] = defaultdict(Counter)
+    for example in examples:
+        for entity in example.entities:
+            if entity.type in NAME_TYPES:
+                votes[example.text[entity.start : entity.end].casefold()][entity.type] += 1
+    return {name: types.most_common(1)[0][0] for name, types in votes.items()}

@@ -8,7 +8,7 @@ import msgspec
 
 from ...core.errors import RingfenceError
 from .adapter import about
-from .annotation import ENTITY_TYPES, INTENTS, RELATION_TYPES, Example
+from .annotation import ENTITY_TYPES, INTENTS, RELATION_TYPES, Example, known_names
 from .exported import exported
 from .patterns import INDICATOR_TYPES
 from .reader import Reader
@@ -81,12 +81,14 @@ def fine_tune(start: Path, corpus: Path, out: Path, epochs: int, seed: int, say:
     """Returns the number of examples."""
     examples, reader = read_corpus(corpus, about(start).techniques), Reader(start)
     say(f"Reading {len(examples):,} examples")
+    known = about(start).known | known_names(examples)
     for example in examples:
         _fill_in(reader, example)
     from .network import TextNetwork
     from .tuning import tune
 
     tune(network := TextNetwork.load(start), [examples] * epochs, seed, say)
+    network.about = network.about._replace(known=known)
     network.save(draft := out.with_suffix(".draft"))
     exported(draft)  # first, so that a running service never waits for it
     draft.replace(out)

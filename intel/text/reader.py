@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 
 from ...core.networks import load_network
 from ...core.tables import Array
 from .adapter import about, load_tokenizer
-from .annotation import ENTITY_TYPES, INTENTS, NO_RELATION, RELATION_TYPES, TAGS, Entity, Reading, Relation
+from .annotation import ENTITY_TYPES, INTENTS, NAME_TYPES, NO_RELATION, RELATION_TYPES, TAGS, Entity, Reading, Relation
 from .exported import exported
 from .patterns import INDICATOR_TYPES, find_patterns
 from .tokens import WINDOW, tokenise
@@ -20,14 +20,15 @@ from .tokens import WINDOW, tokenise
 _PASSAGE = 20_000  # characters, whose states are held at once
 _FURTHEST_RELATED, _MOST_NEIGHBOURS = 60, 12  # tokens; entities
 _SURE_TECHNIQUE = 0.5
-_NAMES = ("malware", "threat_actor", "tool")
+_LEAST_SHARE = 0.5  # of a name's mentions
+_CAUTION = 0.7  # log-odds in favour of no entity: training saw few passages without one
 _VICTIMS = ("bank", "organisation", "system", "location", "sector")
 # The types that each relation may join.
 _ENDS = {
     "uses": (("threat_actor", "malware"), ("malware", "tool", "technique", *INDICATOR_TYPES)),
-    "targets": (_NAMES, _VICTIMS),
-    "exploits": (_NAMES, ("vulnerability",)),
-    "indicates": ((*INDICATOR_TYPES, "artefact"), _NAMES),
+    "targets": (NAME_TYPES, _VICTIMS),
+    "exploits": (NAME_TYPES, ("vulnerability",)),
+    "indicates": ((*INDICATOR_TYPES, "artefact"), NAME_TYPES),
 }
 # A tag that continues an entity follows only one of the same type.
 _TAGS = np.arange(TAGS)
@@ -79,7 +80,7 @@ class Passage:
         starts, offsets, found = self.tokens.word_starts, self.tokens.offsets, list[Entity]()
         ends = offsets[np.append(starts[1:], len(offsets)) - 1, 1].tolist()
         for tag, start, end in zip(
-            _best_path(log_softmax(self._tags[starts], 1)), offsets[starts, 0].tolist(), ends, strict=True
+            _best_path(self._tags[starts] + _CAUTION * (_TAGS == 0)), offsets[starts, 0].tolist(), ends, strict=True
         ):
             if tag % 2:
                 found.append(Entity(type=ENTITY_TYPES[tag // 2], start=start, end=end))
@@ -108,7 +109,7 @@ class Passage:
 
 class Reader:
     def __init__(self, adapter: Path) -> None:
-        folder, self._techniques = exported(adapter), about(adapter).techniques
+        folder, (_, self._techniques, self._known) = exported(adapter), about(adapter)
         self.tokenizer = load_tokenizer(folder)
         self.tagger, self.heads = load_network(folder / "tagger.onnx"), load_network(folder / "heads.onnx")
 
@@ -133,18 +134,7 @@ class Reader:
     def _entities(
         self, passage: Passage, names: dict[str, Counter[str]], own_sites: Sequence[str], patterns: bool
     ) -> list[Entity]:
-        """A name that was recognised once is the same thing throughout the document."""
-        text, tagged = passage.text, passage.entities()
-        for entity in tagged:
-            if entity.type in _NAMES:
-                names[entity.text][entity.type] += 1
-        words = (word for word in re.finditer(r"\w[\w-]*", text) if word[0] in names and not word[0].islower())
-        entities = _without_overlaps(
-            tagged, (Entity(text=w[0], type=_NAMES[0], start=w.start(), end=w.end()) for w in words), len(text)
-        )
-        for entity in entities:
-            if entity.type in _NAMES:
-                entity.type = names[entity.text].most_common(1)[0][0]
+        text, entities = passage.text, self._consistent(passage.text, passage.entities(), names)
         techniques = [entity for entity in entities if entity.type == "technique"]
         for entity, odds in zip(techniques, passage.techniques(techniques), strict=True):
             entity.value = self._techniques[odds.argmax()] if odds.max() > _SURE_TECHNIQUE else None
@@ -158,6 +148,25 @@ class Reader:
             if e.type != "artefact" or not re.search(r"://|www\.|^[\d.]+$|\.(com|org|net)\b", e.text)
         )
         return _without_overlaps(find_patterns(text, own_sites, organisations), kept, len(text))
+
+    def _consistent(self, text: str, tagged: list[Entity], names: dict[str, Counter[str]]) -> list[Entity]:
+        """A name is one thing throughout a document: whatever it is most often taken for, or is known to be."""
+        for entity in tagged:
+            if entity.type in NAME_TYPES:
+                names[entity.text][entity.type] += 1
+        words = (word for word in re.finditer(r"\w[\w-]*", text) if word[0] in names and not word[0].islower())
+        entities = _without_overlaps(
+            tagged, (Entity(text=w[0], start=w.start(), end=w.end()) for w in words), len(text)
+        )
+        for entity in entities:
+            if entity.type not in NAME_TYPES and entity.text in names:
+                names[entity.text][""] += 1
+        for entity in entities:
+            if entity.type in ("", *NAME_TYPES):
+                votes = names[entity.text]
+                kind = self._known.get(entity.text.casefold()) or max(NAME_TYPES, key=votes.__getitem__)
+                entity.type = kind if votes[""] <= (1 - _LEAST_SHARE) * votes.total() else ""
+        return [entity for entity in entities if entity.type]
 
     @staticmethod
     def _relations(passage: Passage, entities: list[Entity], first: int) -> list[Relation]:

@@ -10,7 +10,7 @@ import torch
 
 from ....core.progress import say
 from ..adapter import SHIPPED, About
-from ..annotation import Entity, Example, begin_tag
+from ..annotation import Entity, Example, begin_tag, known_names
 from ..network import TextNetwork
 from ..tuning import tune
 from . import public_sets as sets
@@ -85,6 +85,14 @@ class _Sets:
             examples.append(Example(text, techniques=[Entity(start=0, end=len(text), value=technique)]))
         return examples
 
+    def known(self) -> dict[str, str]:
+        marked = (
+            sets.as_prose(part, sets.ANNOCTR_TYPES) for part in sets.read_bio(self._data / "annoctr/train.bio.gz")
+        )
+        return {name.casefold(): kind for kind, names in self._attack.names.items() for name in names} | known_names(
+            marked
+        )
+
     def with_cyner(self) -> list[Example]:
         cyner = _tagged(
             sets.read_bio(self._data / "cyner/train.txt.gz"), sets.CYNER_TYPES, self._attack.names, self._rng
@@ -94,7 +102,7 @@ class _Sets:
 
 def first_stage(examples: _Sets) -> TextNetwork:
     torch.manual_seed(SEED)
-    network = TextNetwork(About(ENCODER, sorted({technique for _, technique in examples.techniques})))
+    network = TextNetwork(About(ENCODER, sorted({technique for _, technique in examples.techniques}), examples.known()))
     tune(network, [examples.mixture() for _ in range(EPOCHS)], SEED, say, doubt=0)
     return network
 
