@@ -79,7 +79,8 @@ def _fill_in(reader: Reader, example: Example) -> None:
 
 def fine_tune(start: Path, corpus: Path, out: Path, epochs: int, seed: int, say: Callable[[str], None]) -> int:
     """Returns the number of examples."""
-    examples, reader = read_corpus(corpus, about(start).techniques), Reader(start)
+    examples = read_corpus(corpus, about(start).techniques)
+    reader = Reader(start)
     say(f"Reading {len(examples):,} examples")
     known = about(start).known | known_names(examples)
     for example in examples:

@@ -2,7 +2,7 @@ import json
 from collections import Counter
 
 import pytest
-from helpers import bundle, shared, stix, stix_indicator
+from helpers import Command, bundle, shared, stix, stix_indicator
 
 from ringfence.cases.queries import run_query
 from ringfence.core.errors import InvalidInput
@@ -10,6 +10,8 @@ from ringfence.core.events import Indicator
 from ringfence.core.home import Home
 from ringfence.intel.document import document_from
 from ringfence.intel.hub import Hub
+from ringfence.intel.text.adapter import SHIPPED
+from ringfence.intel.text.exported import exported
 
 REPORT = (
     "APT28 used the Zebrocy malware against Deutsche Bank. The group exploited CVE-2017-0199, and ran Mimikatz. "
@@ -212,3 +214,19 @@ def test_aliases_resolve_to_one_threat_and_every_fact_keeps_its_source(hub, grap
     head = graph.journal.head()
     add("second", bear, tool, sign)
     assert [(entry.seq, entry.event) for entry in graph.journal.entries(0, 99)] == list(graph.store.history(head))
+
+
+def test_a_home_reads_with_what_it_learned_from_its_own_corpus(tmp_path):
+    lines = [{"text": REPORT, "entities": [{"start": 15, "end": 22, "type": "tool"}]}] * 2
+    (corpus := tmp_path / "corpus.jsonl").write_text(
+        "\r\n".join(map(json.dumps, [*lines, {"text": "x", "intent": "odd"}]))
+    )
+    command = Command(tmp_path / "home", RINGFENCE_CACHE=str(tmp_path / "cache"))
+    assert "line 3: the intent 'odd'" in command("intel", "train", corpus, code=1).stderr
+    corpus.write_text("\n".join(map(json.dumps, lines)))
+    (tmp_path / "cache/readers").mkdir(parents=True, exist_ok=True)
+    (tmp_path / "cache/readers" / (shipped := exported(SHIPPED)).name).symlink_to(shipped)
+    assert command.json("intel", "train", corpus, "--epochs", 1)[0]["examples"] == 2
+    (report := tmp_path / "report.txt").write_text(REPORT)
+    types = {entity["text"]: entity["type"] for entity in command.json("intel", "extract", report)[0]["entities"]}
+    assert (types["Zebrocy"], types["APT28"]) == ("tool", "threat_actor")

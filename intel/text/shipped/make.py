@@ -89,9 +89,8 @@ class _Sets:
         marked = (
             sets.as_prose(part, sets.ANNOCTR_TYPES) for part in sets.read_bio(self._data / "annoctr/train.bio.gz")
         )
-        return {name.casefold(): kind for kind, names in self._attack.names.items() for name in names} | known_names(
-            marked
-        )
+        of_attack = {name.casefold(): kind for kind, names in self._attack.names.items() for name in names}
+        return known_names(marked) | of_attack
 
     def with_cyner(self) -> list[Example]:
         cyner = _tagged(
