@@ -8,6 +8,7 @@ from ..core.decision import Reason
 from ..core.home import Home
 from ..core.rows import ROW, heads, in_replay_order, to_rows
 from ..core.tables import Array
+from ..intel.matching import THING
 from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, encode_answers
 from .engine import Engine, scored_kinds
 from .journal import Epoch, Journal
@@ -28,6 +29,7 @@ class EngineHost:
         nobody["kind"] = list(self.engine.panels)
         self.engine.apply(nobody[:0])
         self.dry_run(nobody.tobytes(), bytes([DECISION_WITH_EVIDENCE] * len(nobody)), through)
+        self.engine.threats.match_now(np.zeros(0, THING), 0)
         gc.freeze()
 
     def catch_up(self, through: int) -> Array:

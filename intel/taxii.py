@@ -70,16 +70,19 @@ def _collections(url: str, connection: Any) -> list[Any]:
 
 def _pages(collection: Any, cursor: str | None, headers: dict[str, str]) -> Iterator[tuple[list[Any], str | None]]:
     filters: dict[str, Any] = {"added_after": cursor}
+    before = None
     while True:
         headers.clear()
         envelope = collection.get_objects(limit=PAGE, **filters)
-        yield envelope.get("objects") or [], (last := headers.get("x-taxii-date-added-last"))
-        following = filters | {"next": envelope["next"]} if envelope.get("next") else {"added_after": last}
-        if not envelope.get("more") or not envelope.get("objects"):
+        if (objects := envelope.get("objects") or []) == before:
+            raise RingfenceError(f"{collection.url} says that it has more, but sends the same page again")
+        yield objects, (last := headers.get("x-taxii-date-added-last"))
+        if not envelope.get("more") or not objects:
             return
-        if following == filters or not any(following.values()):
-            raise RingfenceError(f"{collection.url} says that it has more, but not how to ask for it")
-        filters = following
+        filters, before = (
+            filters | {"next": envelope["next"]} if envelope.get("next") else {"added_after": last},
+            objects,
+        )
 
 
 def poll(home: Home, feed: Feed, store: Callable[[Document], None]) -> None:
