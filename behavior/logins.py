@@ -201,7 +201,9 @@ class Logins(Ledger):
         return list(MODALITIES[self._modalities[modality].name].values())[self.notes["strangest"][number, modality]]
 
     def grounds(self, number: int) -> dict[str, Grounds]:
-        cited = dict.fromkeys(("travel_speed", "place_distance", "new_country"), self.notes["last"][number])
+        cited: dict[str, int] = dict.fromkeys(
+            ("travel_speed", "place_distance", "new_country"), self.notes["last"][number]
+        )
         cited["intruders_device"] = self.notes["intruder"][number]
         return {code: Grounds(edges=[(int(seq), DEVICE)]) for code, seq in cited.items() if seq} | {
             f"{modality.name}_error": Grounds(f"least like their own is {self.strangest(number, place)}")

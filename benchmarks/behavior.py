@@ -24,6 +24,7 @@ from ringfence.core.clock import DAY, HOUR
 from ringfence.core.intake import Intake, Micros
 from ringfence.core.progress import say
 from ringfence.core.rows import SESSION, STAFF, STAFF_LABEL, to_rows
+from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
 from ringfence.sources import simulator
@@ -180,7 +181,7 @@ def staff(data: Path, tuning: bool) -> dict[str, Any]:
         for name, model in models.items():
             (engine := Engine(model)).apply(rows if name == "staff" else rows[rows["kind"] != STAFF_LABEL])
             scored = engine.staff.score(np.arange(engine.count(STAFF), dtype=np.int32))
-            scores[name], table[name] = scored.log_odds, scored.actions > 0
+            scores[name], table[name] = scored.log_odds, Answerer(engine).grade(scored).flagged
         for name, score in scores.items():
             alerts = {"alert": score > np.quantile(score, 1 - ALERT_SHARE), "scheme": f"{seed}" + table.scheme}
             tables.setdefault(name, []).append(table.assign(**alerts))

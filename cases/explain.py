@@ -4,46 +4,69 @@ from typing import Any
 
 from ray.exceptions import RayError
 
-from ..core.decision import Explanation
-from ..core.errors import InvalidInput, NotFound, Unavailable
-from ..core.events import SUBJECTS, Scored
+from ..core.decision import Change, Counterfactual, Explanation
+from ..core.errors import Unavailable
+from ..core.events import ListEdit
 from ..core.home import Home
-from ..core.rows import to_rows
+from ..engine.answers import DECISION_WITH_EVIDENCE
 from ..engine.cluster import start_actor
-from ..engine.host import EngineHost
+from ..engine.host import EngineHost, Recomputed
 from ..engine.journal import Epoch
 from ..engine.model import load_model
+from ..engine.policies import parsed, policy_at
 from ..engine.sequencer import Sequencer
 from ..engine.subgraph import build_subgraph
-from ..engine.turn import name_indicator
+from ..engine.turn import ask_about, name_indicator
+from ..fusion.lists import Lists
+from ..fusion.referee import Prospect, Referee, list_reason, rule_reason
+from .analysis import Analyst
+
+_ANALYST_NICENESS = 5
 
 
 class Explainer:
     def __init__(self, home: Home, sequencer: Sequencer) -> None:
         self._home, self._sequencer = home, sequencer
         self._past_engine: tuple[Epoch, Any] | None = None
+        self._analyst: Any = None
 
-    async def explain(self, source: str, id: str, subject: str = "") -> Explanation:
-        """With no subject, a payment comes before a session of the same id."""
-        if subject and subject not in SUBJECTS:
-            raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
+    async def explain(self, source: str, id: str, subject: str = "", *, plots: bool = False) -> Explanation:
         journal = self._sequencer.journal
-        found = (journal.scored(name, source, id) for name in ([subject] if subject else SUBJECTS))
-        own, decided = next((pair for pair in found if pair[0]), (None, None))
-        if own is None or not isinstance(own.event, Scored):
-            raise NotFound(f"There is no payment or session {id!r} from the source {source!r}")
-        if decided is None or decided.decision is None:
-            raise NotFound(f"{id!r} is stored, but was never scored")
-        arguments, epoch = (to_rows([(own.seq, own.event)]).tobytes(), decided.seq), journal.epoch(decided.seq)
+        event, own, carrier, decision = journal.decided(source, id, subject)
+        epoch, (since, policy) = journal.epoch(carrier.seq), policy_at(journal, carrier.seq)
+        referee = Referee(parsed(policy.text), Lists(journal.all_of(ListEdit, carrier.seq).values()))
+        asked = ask_about([(own.seq, event)], DECISION_WITH_EVIDENCE, since, [prospect := referee.prospect(event)])
         if epoch == journal.epoch():
-            answer, contributions = await self._sequencer.ask_engine("explain", *arguments)
+            again: Recomputed = await self._sequencer.ask_engine("explain", asked, carrier.seq)
         else:
-            answer, contributions = await self._ask_past_engine(epoch, *arguments)
-        decision, cited = decided.decision, journal.at(edge[0] for edge in answer.evidence)
-        name_indicator(contributions, answer, cited)
-        if decision.subgraph is None:
-            decision.subgraph = build_subgraph(own.event, own.seq, answer.evidence, cited)
-        return Explanation(decision=decision, contributions=contributions, replayed_score=answer.decision.score)
+            again = await self._ask_past_engine(epoch, asked, carrier.seq)
+        evidence = again.answer.evidence or []
+        name_indicator(again.contributions, again.answer, cited := journal.at(edge[0] for edge in evidence))
+        decision.subgraph = decision.subgraph or build_subgraph(event, own.seq, evidence, cited)
+        lime, change, surrogate = await self._ask_analyst(
+            "analyse", epoch.model_version, policy.text, asked, again.signals
+        )
+        called_for = referee.rule(event, prospect, again.answer.decision.action, again.answer.matched).called_for
+        explanation = Explanation(
+            decision=decision,
+            contributions=again.contributions,
+            replayed_score=again.answer.decision.score,
+            score_without_edges=again.score_without_edges,
+            lime=lime,
+            counterfactual=_with_obstacles(change, referee, prospect) if called_for != "allow" else None,
+            surrogate=surrogate,
+        )
+        if plots:
+            explanation.plots = await self._ask_analyst("plot", again.answer.decision.bias, again.contributions)
+        return explanation
+
+    async def _ask_analyst(self, method: str, *arguments: Any) -> Any:
+        self._analyst = self._analyst or start_actor(Analyst, self._home, _ANALYST_NICENESS)
+        try:
+            return await getattr(self._analyst, method).remote(*arguments)
+        except RayError as error:
+            self._analyst = None
+            raise Unavailable(f"The explanation failed: {error}") from None
 
     async def _ask_past_engine(self, epoch: Epoch, *arguments: Any) -> Any:
         """The latest one is kept: an investigator's next question is often about the same days."""
@@ -56,3 +79,13 @@ class Explainer:
         except RayError as error:
             self._past_engine = None
             raise Unavailable(f"The engine for that decision failed: {error}") from None
+
+
+def _with_obstacles(change: Counterfactual | None, referee: Referee, prospect: Prospect) -> Counterfactual | None:
+    """Lists, and rules on fields alone, stand in the way whatever the signals."""
+    reasons = [list_reason(prospect.listed)] if prospect.listed and prospect.listed[0] == "block" else []
+    for test, fits in zip(referee.policy.tests, prospect.fits, strict=True):
+        if fits and not test.of_signals and test.rule.action != "allow":
+            reasons.append(rule_reason(test.rule))
+    obstacles = [Change(reason.code, reason.text, "this does not apply") for reason in reasons]
+    return change and Counterfactual([*obstacles, *change.changes], change.score)

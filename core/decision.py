@@ -60,6 +60,47 @@ class Decision(msgspec.Struct, kw_only=True):
     payee_risk: float | None = None
     model_version: str
     degraded: bool = False
+    called_for: str = "allow"  # by lists, rules and score, before the breaker, the channel and shadow mode
+    shadow_action: str | None = None  # what the answer would have been
+    policy_version: str = ""
+    rescored: bool = False  # no answer, but the engine's later view of a degraded one
+
+    @property
+    def raises_alert(self) -> bool:
+        """A step-up that could not be asked for in time is an alert too."""
+        held = (self.shadow_action or self.action) == "review"
+        return held or ACTIONS.index(self.called_for) > ACTIONS.index("allow" if self.rescored else "step_up")
+
+
+class Change(msgspec.Struct):
+    code: str
+    was: str
+    instead: str
+
+
+class Counterfactual(msgspec.Struct):
+    changes: list[Change]
+    score: float
+
+
+class LocalView(msgspec.Struct):
+    """LIME: what each signal adds in a linear model of the scores near this one."""
+
+    weights: list[Reason]
+    r_squared: float
+
+
+class SurrogateView(msgspec.Struct):
+    path: list[str]
+    score: float
+    tree: str
+    agreement: float
+    r_squared: float
+
+
+class Plot(msgspec.Struct):
+    name: str
+    svg: str
 
 
 class Explanation(msgspec.Struct, kw_only=True):
@@ -68,6 +109,11 @@ class Explanation(msgspec.Struct, kw_only=True):
     decision: Decision
     contributions: list[Reason]  # every signal's; with the bias, they add up to the log-odds
     replayed_score: float
+    score_without_edges: float
+    lime: LocalView
+    counterfactual: Counterfactual | None = None
+    surrogate: SurrogateView | None = None
+    plots: list[Plot] = []
 
 
 encode_decision = msgspec.msgpack.Encoder().encode

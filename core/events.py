@@ -12,6 +12,7 @@ DEFAULT_SOURCE = "default"
 CREDENTIAL_KINDS = ("card", "device", "ip", "phone", "email", "address")
 LISTED_KINDS = ("account", "merchant", "card", "device", "ip")
 OUTCOMES = ("settled", "declined", "reversed", "refunded", "step_up_passed", "step_up_failed")
+INCUMBENT_ATTRIBUTE = "incumbent_action"  # never learned from: it goes when the incumbent does
 # In these frauds the payer is the victim, so a label taints the payee alone.
 VICTIM_FRAUD_TYPES = ("scam", "takeover", "stolen_card")
 
@@ -152,10 +153,11 @@ class Outcome(Base, kw_only=True):
 
 
 class Rescore(Identified, kw_only=True):
-    """Carries a decision on a payment or session that was stored before it was scored."""
+    """Carries a decision on a payment or session that was stored before the engine scored it."""
 
     subject: str = "transaction"
     attempt: int = 0
+    of: int | None = None  # the seq of the degraded answer that it looks at again
 
     def key(self) -> str:
         return f"{super().key()}\n{self.subject}\n{self.attempt}"
@@ -169,6 +171,14 @@ class Rebuild(Base, kw_only=True):
 
 class ModelChange(Base, kw_only=True):
     version: str
+    author: str | None = None
+
+
+class PolicyChange(Base, kw_only=True):
+    version: str
+    text: str
+    author: str
+    note: str | None = None
 
 
 class ListEdit(Base, kw_only=True):
@@ -237,7 +247,7 @@ class Indicator(Fact, kw_only=True):
 
 Scored = Payment | Session | StaffSession
 Intel = Threat | ThreatLink | Indicator
-Event = Scored | Intel | Link | Label | Outcome | Profile | Rescore | Rebuild | ModelChange | ListEdit
+Event = Scored | Intel | Link | Label | Outcome | Profile | Rescore | Rebuild | ModelChange | PolicyChange | ListEdit
 # What gets a decision, by its name as a subject.
 SUBJECTS: dict[str, type[Scored]] = {"transaction": Payment, "session": Session, "staff_session": StaffSession}
 SUBJECT_NAMES = {kind: name for name, kind in SUBJECTS.items()}

@@ -53,6 +53,10 @@ class Home:
         return self.path / "journal.sqlite"
 
     @property
+    def policy(self) -> Path:
+        return self.path / "policy.toml"
+
+    @property
     def demo_mark(self) -> Path:
         return self.path / "DEMO"
 

@@ -77,6 +77,7 @@ ROW = np.dtype(
 _CELLS = ("key", "payer", "payee", "card", "device", "ip", "address")
 _BLANK = dict.fromkeys(ROW.names or (), 0)
 _LABEL_KINDS = {Payment: PAYMENT_LABEL, Session: SESSION_LABEL, StaffSession: STAFF_LABEL}
+SUBJECT_OF_KIND = {PAYMENT: "transaction", SESSION: "session", STAFF: "staff_session"}
 _MATCHED_KINDS = {name: NODE_KINDS.index(name) for name in ("ip", "device", "phone", "email")}
 _MATCHED_KINDS |= {"cidr": IP, "iban": ACCOUNT, "wallet": ACCOUNT, "account": ACCOUNT}
 _FOR_EVER = 2**62
@@ -103,7 +104,7 @@ def column_code(name: str) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _code(text: str | None) -> int:
+def word_code(text: str | None) -> int:
     return zlib.crc32(text.lower().encode()) % 65_535 + 1 if text else 0
 
 
@@ -126,8 +127,8 @@ def _context(event: Payment | Session) -> Fields:
         "address": address_number(event.ip),
         "latitude": event.latitude if placed else math.nan,
         "longitude": event.longitude if placed else math.nan,
-        "channel": _code(event.channel),
-        "country": _code(event.country),
+        "channel": word_code(event.channel),
+        "country": word_code(event.country),
     }
 
 
@@ -141,8 +142,8 @@ def _payment(event: Payment) -> Fields:
         "card": entity_key(CARD, event.card),
         "amount": money.to_float(event.amount_minor, event.currency),
         "currency": money.currency_number(event.currency),
-        "type": _code(event.type),
-        "category": _code(event.category),
+        "type": word_code(event.type),
+        "category": word_code(event.category),
     }
 
 

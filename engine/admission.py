@@ -32,13 +32,16 @@ class Admission:
             return conflict
         return Admitted(entry, False)
 
-    def admit_rescore(self, event: Scored) -> Entry:
-        """The entry for the decision on an event that was stored without one. It may hold that decision already."""
+    def admit_rescore(self, event: Scored, of: int | None = None) -> Entry:
+        """The entry for the decision on an event that was stored without one, or with the degraded one at `of`.
+
+        It may hold that decision already.
+        """
         earlier = self._journal.rescores(subject := SUBJECT_NAMES[type(event)], event.source, event.id)
-        if decided := next((entry for entry in earlier if entry.decision), None):
+        if of is None and (decided := next((entry for entry in earlier if entry.decision), None)):
             return decided
         admitted = self.admit(
-            Rescore(id=event.id, source=event.source, time=event.time, subject=subject, attempt=len(earlier))
+            Rescore(id=event.id, source=event.source, time=event.time, subject=subject, attempt=len(earlier), of=of)
         )
         assert isinstance(admitted, Admitted)
         return admitted.entry

@@ -1,8 +1,7 @@
 """Scores become decisions: reasons in words, and the edges behind them."""
 
-import heapq
 import math
-from collections import defaultdict
+from collections.abc import Sequence
 
 import msgspec
 import numpy as np
@@ -10,23 +9,28 @@ from scipy.special import expit
 
 from ..core.decision import ACTIONS, Components, Decision, Reason
 from ..core.rows import PAYMENT
-from ..core.scorer import PAYMENT_EDGE, Grounds
+from ..core.scorer import Grounds
 from ..core.tables import Array
-from ..fusion.reasons import strengths, top_reasons
-from ..graph.evidence import FeatureEvidence
+from ..fusion.policy import Policy
+from ..fusion.reasons import strengths
+from .citing import Citation, Citer
 from .engine import Engine
-from .panel import Panel, Scores
+from .grading import Grader, Grades
+from .panel import Scores
 
-MOST_EDGES = 25
 # What is wanted for an event.
 NO_ANSWER, DECISION, DECISION_WITH_EVIDENCE = range(3)
 
 
 class Answer(msgspec.Struct, array_like=True):
-    """The engine knows no ids, so the decision lacks its own, and its edges are (seq, kind, weight)."""
+    """The engine knows no ids, so the decision lacks its own, and its edges are (seq, kind, weight).
+
+    The action is the score's alone. `matched` has the places of the policy's rules that hold.
+    """
 
     decision: Decision
     evidence: list[tuple[int, int, float]] | None = None
+    matched: Sequence[int] = ()
 
 
 encode_answers = msgspec.msgpack.Encoder().encode
@@ -38,23 +42,27 @@ def _known(value: float) -> float | None:
 
 
 class Answerer:
-    def __init__(self, engine: Engine) -> None:
-        self._engine, columns = engine, engine.payments.columns
-        self._features = FeatureEvidence(engine.index, engine.payments.signals)
-        self._gnn = [columns[signal.code] for signal in engine.gnn.signals] if engine.gnn else []
+    def __init__(self, engine: Engine, policy: Policy | None = None) -> None:
+        self._engine, self.citer = engine, Citer(engine)
+        self.graders = {kind: Grader(panel, policy or Policy()) for kind, panel in engine.panels.items()}
 
-    def answers(self, scores: Scores, with_evidence: Array) -> list[Answer]:
+    def grade(self, scores: Scores, channels: Array | None = None, fits: Array | None = None) -> Grades:
+        return self.graders[scores.panel.kind].grade(scores, channels, fits)
+
+    def answers(self, scores: Scores, with_evidence: Array, grades: Grades | None = None) -> list[Answer]:
         """Flagged events get their evidence whether or not it was asked for."""
-        panel, flagged = scores.panel, scores.actions > 0
-        strength = strengths(scores.contributions, flagged)
-        reasons = top_reasons(panel.signals, scores.signals, scores.contributions, strength)
+        panel, grades = scores.panel, grades or self.grade(scores)
+        reasons = panel.wording.top(
+            scores.signals, grades.contributions, strengths(grades.contributions, grades.flagged)
+        )
+        risks = np.column_stack([self.risks(scores), 100 * expit(grades.log_odds)]).tolist()
         answers = [
             Answer(
                 Decision(
                     id="",
                     score=score,
-                    probability=score / 100 if panel.fusion.calibrated else None,
-                    action=ACTIONS[action],
+                    probability=unweighted / 100 if panel.fusion.calibrated else None,
+                    action=ACTIONS[level],
                     components=Components(*map(_known, components)),
                     bias=panel.fuser.bias,
                     reasons=top,
@@ -64,15 +72,23 @@ class Answerer:
                     model_version=self._engine.model.version,
                 )
             )
-            for (score, behavior_risk, payer_risk, payee_risk), action, components, top in zip(
-                self.risks(scores).tolist(), scores.actions.tolist(), scores.components.tolist(), reasons, strict=True
+            for (unweighted, behavior_risk, payer_risk, payee_risk, score), level, components, top in zip(
+                risks, grades.levels.tolist(), grades.components.tolist(), reasons, strict=True
             )
         ]
-        for row in np.flatnonzero(flagged | with_evidence | (scores.components[:, -1] > 0)):
-            grounds = panel.grounds(number := int(scores.numbers[row]))
+        for row in np.flatnonzero(
+            grades.flagged | with_evidence | grades.matched.any(1) | (grades.components[:, -1] > 0)
+        ):
+            grounds, citations = self.cite(scores, grades, int(row))
             _add_words(answers[row].decision.reasons, grounds)
-            answers[row].evidence = self._evidence(panel, number, grounds, np.maximum(strength[row], 0))
+            answers[row].evidence = [citation[:3] for citation in citations]
+            answers[row].matched = np.flatnonzero(grades.matched[row]).tolist()
         return answers
+
+    def cite(self, scores: Scores, grades: Grades, row: int) -> tuple[dict[str, Grounds], list[Citation]]:
+        grounds = scores.panel.grounds(number := int(scores.numbers[row]))
+        strength = np.maximum(strengths(grades.contributions[row, None], grades.flagged[row, None])[0], 0)
+        return grounds, self.citer.cite(scores.panel, number, grounds, strength, bool(grades.flagged[row]))
 
     def risks(self, scores: Scores) -> Array:
         """From 0 to 100, for each event: its own, its doer's behaviour, its doer's relations, its payee's."""
@@ -80,36 +96,15 @@ class Answerer:
         if scores.panel.kind != PAYMENT:
             parties = graph, np.full(len(graph), np.nan)
         else:
-            parties = scores.signals[:, self._gnn[1:]].T if self._gnn else (graph, graph)
+            parties = scores.signals[:, self.citer.of_gnn[1:]].T if self._engine.gnn else (graph, graph)
         return 100 * expit(np.array([scores.log_odds, behavior, *parties]).T)
 
-    def contributions(self, scores: Scores) -> list[Reason]:
+    def contributions(self, scores: Scores, grades: Grades) -> list[Reason]:
         """Of the first event, largest first."""
-        signals, contributions = scores.panel.signals, scores.contributions
-        reasons = top_reasons(signals, scores.signals, contributions, np.abs(contributions), len(signals))[0]
-        _add_words(reasons, scores.panel.grounds(int(scores.numbers[0])))
+        panel, added = scores.panel, grades.contributions
+        reasons = panel.wording.top(scores.signals, added, np.abs(added), len(panel.signals))[0]
+        _add_words(reasons, panel.grounds(int(scores.numbers[0])))
         return reasons
-
-    def _evidence(
-        self, panel: Panel, number: int, grounds: dict[str, Grounds], strength: Array
-    ) -> list[tuple[int, int, float]]:
-        weights: dict[tuple[int, int], float] = defaultdict(float)
-        for code, (_, edges) in grounds.items():
-            for edge in edges if strength[panel.columns[code]] else ():
-                weights[edge] += float(strength[panel.columns[code]]) / len(edges)
-        named = set(weights)  # such as the path to a report, which must not be crowded out
-        if panel.kind == PAYMENT:
-            for seq, kind, weight in self._features.edges(number, strength):
-                weights[seq, kind] += weight
-            if self._engine.gnn and (of_network := strength[self._gnn].sum()) > 0:
-                drops = {earlier: drop for earlier, drop in self._engine.gnn.attribute(number).items() if drop > 0}
-                seqs, total = self._engine.index.graph.payments["seq"], sum(drops.values())
-                for earlier, drop in drops.items():
-                    weights[int(seqs[earlier]), PAYMENT_EDGE] += float(of_network * drop / total)
-        return [
-            (*edge, weights[edge])
-            for edge in heapq.nlargest(MOST_EDGES, weights, key=lambda edge: (edge in named, weights[edge]))
-        ]
 
 
 def _add_words(reasons: list[Reason], grounds: dict[str, Grounds]) -> None:

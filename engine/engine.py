@@ -1,5 +1,8 @@
 """The engine: events in, scores out. Serving, training and backtests all run this class."""
 
+from collections.abc import Sequence
+from contextlib import nullcontext
+
 import numpy as np
 
 from ..behavior.dual import BehaviorScore, CarriedRisk
@@ -27,6 +30,7 @@ from ..gnn.scorer import GnnScorer
 from ..graph.access import Accesses
 from ..graph.features import GraphFeatures
 from ..graph.logins import LoginLinks
+from ..graph.omitting import omitting
 from ..intel.matching import Threats
 from .model import Model
 from .panel import Panel, Scores
@@ -91,6 +95,14 @@ class Engine:
             for kind, own in masks.items():
                 numbers[own & absent] = self.count(kind) + np.arange((own & absent).sum())
         return {kind: self.panels[kind].score(numbers[own]) for kind, own in masks.items()}
+
+    def signals_without(self, number: int, payments: Sequence[int], links: Sequence[int]) -> Array:
+        """A payment's signals, had these earlier payments and links not been in the graph."""
+        with (
+            omitting(self.index.graph, number, payments, links) as sides,
+            self.gnn.remembering(sides) if self.gnn else nullcontext(),
+        ):
+            return self.payments.measure(np.array([number], np.int32))
 
     def count(self, kind: int) -> int:
         return self.index.payment_count if kind == PAYMENT else len(self._numberings[kind])

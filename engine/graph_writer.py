@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.decision import Components, Decision
 from ..core.errors import RingfenceError
-from ..core.events import Payment, Rescore, Scored
+from ..core.events import Payment, Scored
 from ..core.home import Home
 from ..cypher import statement
 from ..graph.batch import Batch
@@ -55,11 +55,9 @@ class GraphWriter:
 
     def _batch(self, entries: Sequence[Entry]) -> Batch:
         batch = Batch()
-        for seq, event, decision, _ in entries:
-            scored = event
-            if isinstance(event, Rescore) and (own := self._journal.scored(event.subject, event.source, event.id)[0]):
-                scored = own.event
-            batch.add(seq, event, decision, scored if isinstance(scored, Scored) else None)
+        for entry in entries:
+            scored = self._journal.subject_of(entry).event
+            batch.add(entry.seq, entry.event, entry.decision, scored if isinstance(scored, Scored) else None)
         return batch
 
 

@@ -1,26 +1,57 @@
 """An engine that follows a home's journal. The service runs it as a Ray actor."""
 
 import gc
+from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from ..core.decision import Reason
+from ..core.events import PolicyChange
 from ..core.home import Home
 from ..core.rows import ROW, heads, in_replay_order, to_rows
 from ..core.tables import Array
+from ..graph.omitting import warm_omitting
 from ..intel.matching import THING
 from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, encode_answers
 from .engine import Engine, scored_kinds
 from .journal import Epoch, Journal
 from .model import load_model
 from .panel import Scores
+from .policies import parsed, policy_at
+
+_POLICIES_KEPT = 4
+
+
+class Asked(NamedTuple):
+    """Events for the engine, in a form that is quick to send."""
+
+    rows: bytes
+    wants: bytes  # for each event
+    policy: int  # its seq
+    fits: bytes  # for each event that is to be answered, and each rule
+
+
+class Recomputed(NamedTuple):
+    answer: Answer
+    contributions: list[Reason]
+    signals: Array
+    score_without_edges: float
 
 
 class EngineHost:
     def __init__(self, home: Home, epoch: Epoch) -> None:
         self.journal, self.epoch, self.position = Journal(home), epoch, 0
         self.engine = Engine(load_model(home, epoch.model_version))
-        self.answerer = Answerer(self.engine)
+        self._answerers: dict[int, Answerer] = {}
+
+    def answerer(self, policy: int) -> Answerer:
+        """For the policy at that seq."""
+        if policy not in self._answerers:
+            change = self.journal.at([policy])[policy].event if policy else None
+            answerer = Answerer(self.engine, parsed(change.text) if isinstance(change, PolicyChange) else None)
+            self._answerers = dict(list(self._answerers.items())[-_POLICIES_KEPT:]) | {policy: answerer}
+        return self._answerers[policy]
 
     def warm(self, through: int) -> None:
         """Loads history, then runs every kernel once so that no payment waits for the compiler."""
@@ -28,8 +59,10 @@ class EngineHost:
         nobody = np.zeros(len(self.engine.panels), ROW)
         nobody["kind"] = list(self.engine.panels)
         self.engine.apply(nobody[:0])
-        self.dry_run(nobody.tobytes(), bytes([DECISION_WITH_EVIDENCE] * len(nobody)), through)
+        for scores in self.engine.judge(nobody).values():
+            self.answerer(policy_at(self.journal)[0]).answers(scores, np.ones(1, bool))
         self.engine.threats.match_now(np.zeros(0, THING), 0)
+        warm_omitting()
         gc.freeze()
 
     def catch_up(self, through: int) -> Array:
@@ -44,25 +77,39 @@ class EngineHost:
     def follow(self, through: int) -> None:
         self.catch_up(through)
 
-    def step(self, row_bytes: bytes, wanted: bytes, after: int, through: int) -> bytes:
-        """The rows are about to be journaled, between `after` and `through`."""
+    def step(self, asked: Asked, after: int, through: int) -> bytes:
+        """The events are about to be journaled, between `after` and `through`."""
         self.catch_up(after)
-        wants = np.frombuffer(wanted, np.uint8)
-        rows, asked = np.frombuffer(row_bytes, ROW), wants != NO_ANSWER
+        rows, wanted = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8) != NO_ANSWER
         self.position = through
-        return self._answers(self.engine.step(rows, asked), rows[heads(rows)[asked]], wants[asked])
+        return self._answers(self.engine.step(rows, wanted), asked)
 
-    def dry_run(self, row_bytes: bytes, wanted: bytes, after: int) -> bytes:
+    def dry_run(self, asked: Asked, after: int) -> bytes:
         self.catch_up(after)
-        rows = np.frombuffer(row_bytes, ROW)
-        return self._answers(self.engine.judge(rows), rows[heads(rows)], np.frombuffer(wanted, np.uint8))
+        return self._answers(self.engine.judge(np.frombuffer(asked.rows, ROW)), asked)
 
-    def explain(self, row_bytes: bytes, through: int) -> tuple[Answer, list[Reason]]:
+    def explain(self, asked: Asked, through: int) -> Recomputed:
+        """For one event."""
         self.catch_up(through)
-        (scores,) = self.engine.judge(np.frombuffer(row_bytes, ROW)).values()
-        return self.answerer.answers(scores, np.ones(1, bool))[0], self.answerer.contributions(scores)
+        rows, answerer = np.frombuffer(asked.rows, ROW), self.answerer(asked.policy)
+        (scores,) = self.engine.judge(rows).values()
+        grades = answerer.grade(scores, rows["channel"][:1], np.frombuffer(asked.fits, bool)[None])
+        without = answerer.grade(answerer.citer.without(scores, *answerer.cite(scores, grades, 0))).log_odds[0]
+        answer = answerer.answers(scores, np.ones(1, bool), grades)[0]
+        return Recomputed(
+            answer, answerer.contributions(scores, grades), scores.signals[0], float(100 * expit(without))
+        )
 
-    def _answers(self, scores: dict[int, Scores], own_rows: Array, wants: Array) -> bytes:
-        kinds, with_evidence = scored_kinds(own_rows), wants == DECISION_WITH_EVIDENCE
-        answers = {kind: iter(self.answerer.answers(scores[kind], with_evidence[kinds == kind])) for kind in scores}
+    def _answers(self, scores: dict[int, Scores], asked: Asked) -> bytes:
+        rows, wants = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8)
+        rows, wants = rows[heads(rows)[wants != NO_ANSWER]], wants[wants != NO_ANSWER]
+        kinds, fits = (
+            scored_kinds(rows),
+            np.frombuffer(asked.fits, bool).reshape(len(rows), len(asked.fits) // max(len(rows), 1)),
+        )
+        answerer, answers = self.answerer(asked.policy), {}
+        for kind, of_kind in scores.items():
+            own = kinds == kind
+            grades = answerer.grade(of_kind, rows["channel"][own], fits[own])
+            answers[kind] = iter(answerer.answers(of_kind, wants[own] == DECISION_WITH_EVIDENCE, grades))
         return encode_answers([next(answers[kind]) for kind in kinds.tolist()])

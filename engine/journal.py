@@ -5,13 +5,24 @@ import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
 from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
-from ..core.errors import RingfenceError, Unavailable
-from ..core.events import SUBJECTS, Event, ListEdit, ModelChange, Rebuild, Rescore, decode_event, encode_event, id_key
+from ..core.errors import InvalidInput, NotFound, RingfenceError, Unavailable
+from ..core.events import (
+    SUBJECTS,
+    Base,
+    Event,
+    ModelChange,
+    Rebuild,
+    Rescore,
+    Scored,
+    decode_event,
+    encode_event,
+    id_key,
+)
 from ..core.home import Home, require_format
 
 FORMAT = 1
@@ -20,10 +31,14 @@ _TABLES = (
     "CREATE TABLE events (seq INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, imported INTEGER NOT NULL,"
     " body BLOB NOT NULL, decision BLOB)",
     "CREATE TABLE epochs (seq INTEGER PRIMARY KEY, model_version TEXT NOT NULL, rebuilt_through INTEGER NOT NULL)",
+    "CREATE TABLE degraded (seq INTEGER PRIMARY KEY)",  # answers that the engine has yet to look at
+    "CREATE INDEX decided ON events (seq) WHERE decision IS NOT NULL",
 )
 _COLUMNS = "SELECT seq, body, decision, imported FROM events"
 _IN = "IN (SELECT value FROM json_each(?))"
 _END = 2**62
+
+Kind = TypeVar("Kind", bound=Base)
 
 
 class Entry(NamedTuple):
@@ -93,7 +108,11 @@ class Journal:
         ]
         with self._writing():
             self._db.executemany("INSERT INTO events VALUES (?, ?, ?, ?, ?)", rows)
-            for seq, event, *_ in entries:
+            for seq, event, decision, _ in entries:
+                if decision and decision.degraded:
+                    self._db.execute("INSERT INTO degraded VALUES (?)", (seq,))
+                if decision and isinstance(event, Rescore):
+                    self._db.execute("DELETE FROM degraded WHERE seq = ?", (event.of,))
                 if isinstance(event, ModelChange | Rebuild):
                     self._db.execute("INSERT INTO epochs VALUES (?, ?, ?)", (seq, *self.epoch().after(event)))
             if imported := [entry.seq for entry in entries if entry.imported]:
@@ -107,8 +126,32 @@ class Journal:
         rows = self._db.execute(f"{_COLUMNS} WHERE seq {_IN}", (msgspec.json.encode(list(seqs)).decode(),))
         return {row[0]: _entry(*row) for row in rows}
 
-    def list_edits(self) -> list[ListEdit]:
-        return [entry.event for entry in self._under(ListEdit.__name__) if isinstance(entry.event, ListEdit)]
+    def all_of(self, kind: type[Kind], through: int = _END) -> dict[int, Kind]:
+        """By seq, in order. For the rare kinds."""
+        return {
+            seq: event for seq, event, *_ in self._under(kind.__name__) if seq <= through and isinstance(event, kind)
+        }
+
+    def answers(self, after: int = 0, before: int = _END) -> Iterator[Entry]:
+        """Entries with the answer that a caller got, the latest first."""
+        query = f"{_COLUMNS} INDEXED BY decided WHERE decision IS NOT NULL AND seq > ? AND seq < ? ORDER BY seq DESC"
+        while rows := self._db.execute(f"{query} LIMIT 1000", (after, before)).fetchall():
+            entries = list(itertools.starmap(_entry, rows))
+            yield from (entry for entry in entries if entry.decision and not entry.decision.rescored)
+            before = entries[-1].seq
+
+    def degraded(self, limit: int) -> list[Entry]:
+        query = f"{_COLUMNS} WHERE seq IN (SELECT seq FROM degraded ORDER BY seq LIMIT ?)"
+        return list(itertools.starmap(_entry, self._db.execute(query, (limit,))))
+
+    def degraded_count(self) -> int:
+        return self._one("SELECT count(*) FROM degraded")
+
+    def subject_of(self, carrier: Entry) -> Entry:
+        """The entry of the payment or session whose decision this one holds."""
+        if not isinstance(event := carrier.event, Rescore):
+            return carrier
+        return self.find([key := id_key(SUBJECTS[event.subject], event.source, event.id)])[key]
 
     def rescores(self, subject: str, source: str, id: str) -> list[Entry]:
         return self._under(f"{id_key(Rescore, source, id)}\n{subject}")
@@ -131,6 +174,18 @@ class Journal:
         if own is None or own.decision:
             return own, own
         return own, next((entry for entry in self.rescores(subject, source, id) if entry.decision), None)
+
+    def decided(self, source: str, id: str, subject: str = "") -> tuple[Scored, Entry, Entry, Decision]:
+        """As `scored`, for an id from a user. With no subject, a payment comes before a session of the same id."""
+        if subject and subject not in SUBJECTS:
+            raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
+        found = (self.scored(name, source, id) for name in ([subject] if subject else SUBJECTS))
+        own, carrier = next((pair for pair in found if pair[0]), (None, None))
+        if own is None or not isinstance(own.event, Scored):
+            raise NotFound(f"There is no payment or session {id!r} from the source {source!r}")
+        if carrier is None or carrier.decision is None:
+            raise NotFound(f"{id!r} is stored, but was never scored")
+        return own.event, own, carrier, carrier.decision
 
     def _under(self, prefix: str) -> list[Entry]:
         """Keys are lines, from the general to the particular."""

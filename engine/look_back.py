@@ -12,7 +12,7 @@ from ..core.events import Event, Link
 from ..core.rows import ACCOUNT, DEVICE, IP, LINK, NODE_KINDS, PAYMENT, PROFILE, SESSION, entity_key
 from ..core.tables import NONE, Array, Numbering, grown
 from ..cypher import statement
-from ..fusion.policy import STRONG_THREAT
+from ..fusion.rules import STRONG_THREAT
 from ..graph.schema import ENTITIES
 from ..graph.store import Store
 from ..intel.matching import THING
@@ -86,6 +86,5 @@ class LookBack:
             by_kind[row["kind"]].append(row | {"since": since})
         for kind, rows in by_kind.items():
             for start in range(0, len(rows), _AT_ONCE):
-                self._store.run(
-                    [(statement("rate_threats", **ENTITIES[kind]._asdict()), rows[start : start + _AT_ONCE])]
-                )
+                rating = statement("rate_threats", **ENTITIES[kind]._asdict()), rows[start : start + _AT_ONCE]
+                self._store.run([rating, (statement("value_cases"), [])])

@@ -17,9 +17,10 @@ from ..behavior.model import BehaviorModel, Learned
 from ..core.decision import BASELINE_VERSION
 from ..core.errors import NotFound, RingfenceError
 from ..core.home import Home, require_format, write_private
+from ..fusion.budget import Thresholds, Traffic
 from ..fusion.defaults import BASELINE, STAFF
 from ..fusion.fusion import Curve, Fusion
-from ..fusion.policy import Thresholds
+from ..fusion.surrogate import Surrogate
 from ..fusion.trees import Trees
 from ..gnn.memory import GruWeights
 from ..gnn.scorer import ExportedNetwork
@@ -37,6 +38,7 @@ class Model:
     behavior: BehaviorModel = field(default_factory=BehaviorModel)
     networks: Sequence[ExportedNetwork] = ()
     ring_trees: Mapping[str, Trees] = field(default_factory=dict)
+    surrogate: Surrogate | None = None
     card: Mapping[str, Any] = field(default_factory=dict)
 
     @property
@@ -61,6 +63,7 @@ class _StoredFusion(msgspec.Struct):
     tree_codes: list[str]
     calibrated: bool
     thresholds: Thresholds
+    traffic_codes: list[str]
 
 
 class _Manifest(msgspec.Struct):
@@ -71,6 +74,7 @@ class _Manifest(msgspec.Struct):
     behavior_networks: list[str]
     networks: int
     ring_trees: list[str]
+    surrogate: Surrogate | None
     sha256: dict[str, str]
 
 
@@ -85,6 +89,7 @@ def save_model(home: Home, model: Model) -> str:
     groups |= {f"rings.{name}": trees for name, trees in model.ring_trees.items()}
     fusions = {"payments": model.fusion, "staff": model.staff}
     groups |= {f"trees.{name}": fusion.trees for name, fusion in fusions.items() if fusion.trees}
+    groups |= {f"traffic.{name}": fusion.traffic for name, fusion in fusions.items() if fusion.traffic}
     arrays = {f"{g}.{name}": np.ascontiguousarray(a) for g in groups for name, a in groups[g]._asdict().items()}
     files = {f"gnn{at}.onnx": network.onnx for at, network in enumerate(model.networks)}
     files |= {f"{name}.onnx": onnx for name, onnx in model.behavior.networks.items()}
@@ -97,6 +102,7 @@ def save_model(home: Home, model: Model) -> str:
         behavior_networks=list(model.behavior.networks),
         networks=len(model.networks),
         ring_trees=list(model.ring_trees),
+        surrogate=model.surrogate,
         sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
     files[_MANIFEST] = msgspec.json.format(msgspec.json.encode(manifest))
@@ -132,7 +138,9 @@ def load_model(home: Home, version: str) -> Model:
     def fusion(name: str) -> Fusion:
         stored = manifest.fusions[name]
         return Fusion(
-            trees=group(Trees, f"trees.{name}") if stored.tree_codes else None, **msgspec.structs.asdict(stored)
+            trees=group(Trees, f"trees.{name}") if stored.tree_codes else None,
+            traffic=group(Traffic, f"traffic.{name}") if stored.traffic_codes else None,
+            **msgspec.structs.asdict(stored),
         )
 
     return Model(
@@ -144,5 +152,6 @@ def load_model(home: Home, version: str) -> Model:
             ExportedNetwork(files[f"gnn{n}.onnx"], group(GruWeights, f"gru{n}")) for n in range(manifest.networks)
         ],
         ring_trees={name: group(Trees, f"rings.{name}") for name in manifest.ring_trees},
+        surrogate=manifest.surrogate,
         card=manifest.card,
     )

@@ -1,4 +1,4 @@
-"""The scorers of one kind of event, with the fusion that turns their signals into an action."""
+"""The scorers of one kind of event, with the fusion that turns their signals into log-odds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 from ..core.scorer import GROUPS, Grounds, Scorer
 from ..core.tables import Array
 from ..fusion.fusion import Fuser, Fusion
+from ..fusion.reasons import Wording
 
 
 @dataclass(frozen=True)
@@ -18,7 +19,6 @@ class Scores:
     contributions: Array
     components: Array  # by group; NaN where a group had no signal
     log_odds: Array
-    actions: Array
 
 
 class Panel:
@@ -27,21 +27,22 @@ class Panel:
         self.signals = [signal for scorer in scorers for signal in scorer.signals]
         self.columns = {signal.code: column for column, signal in enumerate(self.signals)}
         self.fuser = Fuser(fusion, self.signals)
+        self.wording = Wording(self.signals, self.fuser.background)
         groups = [scorer.group for scorer in scorers for _ in scorer.signals]
-        self._in_group = (np.array(groups)[:, None] == np.array(GROUPS)).astype(float)
+        self.in_group = (np.array(groups)[:, None] == np.array(GROUPS)).astype(float)
 
     def measure(self, numbers: Array) -> Array:
         return np.hstack([scorer.measure(numbers) for scorer in self.scorers])
 
     def score(self, numbers: Array) -> Scores:
-        signals = self.measure(numbers)
+        return self.fuse(numbers, self.measure(numbers))
+
+    def fuse(self, numbers: Array, signals: Array) -> Scores:
         contributions = self.fuser.contributions(signals)
-        components = contributions @ self._in_group
+        components = contributions @ self.in_group
         log_odds = self.fuser.bias + components.sum(axis=1)
-        components[(signals == signals) @ self._in_group == 0] = np.nan
-        return Scores(
-            self, numbers, signals, contributions, components, log_odds, self.fuser.actions(signals, log_odds)
-        )
+        components[(signals == signals) @ self.in_group == 0] = np.nan
+        return Scores(self, numbers, signals, contributions, components, log_odds)
 
     def grounds(self, number: int) -> dict[str, Grounds]:
         return {code: grounds for scorer in self.scorers for code, grounds in scorer.grounds(number).items()}

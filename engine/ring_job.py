@@ -84,7 +84,7 @@ class RingJob:
         risks = []
         for part in parts:
             self._log_odds[part] = (scores := host.engine.payments.score(part)).log_odds
-            risks.append(host.answerer.risks(scores))
+            risks.append(host.answerer(0).risks(scores))
         if rate and risks:
             self._rate(host, payments, np.concatenate(risks))
 

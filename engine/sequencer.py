@@ -5,6 +5,7 @@ import logging
 import math
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from ray.exceptions import RayError
@@ -14,16 +15,17 @@ from ..core.decision import Decision
 from ..core.errors import Overloaded, Unavailable
 from ..core.events import Event, ModelChange, Rebuild, Scored
 from ..core.home import Home
-from ..core.rows import to_rows
-from ..fusion.lists import Lists
-from .answers import NO_ANSWER, decode_answers
+from .answers import DECISION, NO_ANSWER, decode_answers
 from .journal import Entry, Journal
+from .policies import next_policy, referee_at
 from .supervisor import EngineSupervisor
-from .turn import Request, Result, Turn, complete
+from .turn import Request, Result, Turn, ask_about, complete
 
 EVENTS_PER_TURN = 256
 MOST_WAITING = 50_000
 LONGEST_WAIT_S = 30.0
+_RESCORED_AT_ONCE = 32  # few, as live payments wait behind them
+_RESCORE_PAUSE_S = 0.5
 # Kept back from a caller's deadline, to commit and deliver a degraded answer.
 _RESERVE_SHARE, _LEAST_RESERVE_S, _MOST_RESERVE_S = 0.25, 0.005, 0.5
 
@@ -33,7 +35,7 @@ log = logging.getLogger(__name__)
 class Sequencer:
     def __init__(self, home: Home, journal: Journal) -> None:
         self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake)
-        self.lists = Lists(self.journal.list_edits())
+        self._recall_referee()
         self._loop = asyncio.get_running_loop()
         self._queue: deque[Request] = deque()
         self._waiting = 0
@@ -84,12 +86,14 @@ class Sequencer:
 
     async def dry_run(self, events: Sequence[Scored], want: int) -> list[Decision]:
         """Scores each event as if it came next. Nothing is kept."""
-        rows, wants = to_rows((0, event) for event in events), bytes([want] * len(events))
-        answers = decode_answers(await self.ask_engine("dry_run", rows.tobytes(), wants, self.journal.head()))
+        referee = self.referee
+        prospects = [referee.prospect(event) for event in events]
+        asked = ask_about([(0, event) for event in events], want, self._policy, prospects)
+        answers = decode_answers(await self.ask_engine("dry_run", asked, self.journal.head())) if events else []
         cited = self.journal.at(edge[0] for answer in answers for edge in answer.evidence or ())
         return [
-            complete(answer, event, None, self.lists.match(event), cited)
-            for answer, event in zip(answers, events, strict=True)
+            complete(answer, event, None, referee, prospect, cited, count=False)
+            for answer, event, prospect in zip(answers, events, prospects, strict=True)
         ]
 
     async def ask_engine(self, method: str, *arguments: Any) -> Any:
@@ -109,9 +113,36 @@ class Sequencer:
             if self.journal.awaits_rebuild():
                 await self._change(Rebuild(time=clock.now(), stamped=True, through=self.journal.head()))
 
-    async def promote(self, version: str) -> None:
+    async def promote(self, version: str, author: str) -> None:
         async with self._changing:
-            await self._change(ModelChange(time=clock.now(), stamped=True, version=version))
+            await self._change(ModelChange(time=clock.now(), stamped=True, version=version, author=author))
+
+    async def adopt(self, text: str, author: str, note: str | None = None) -> None:
+        """Puts a checked policy in force, from the next turn."""
+        async with self._between_turns:
+            if change := next_policy(self.journal, text, author, note):
+                self.journal.append([Entry(self.journal.head() + 1, change)])
+                self._recall_referee()
+
+    async def rescore_degraded(self) -> None:
+        """For ever. The first answer stands, and the engine's view of the event is journaled beside it."""
+        while True:
+            entries = self.journal.degraded(_RESCORED_AT_ONCE) if self.engine.actor is not None else []
+            began = self._loop.time()
+            if entries:
+                events = [self.journal.subject_of(entry).event for entry in entries]
+                self._queue.append(
+                    request := Request(events, DECISION, began + LONGEST_WAIT_S, again=[e.seq for e in entries])
+                )
+                self._wake()
+                with suppress(Unavailable):
+                    await request.results
+                    await asyncio.sleep(self._loop.time() - began)  # at most half of the engine's time
+                    continue
+            await asyncio.sleep(_RESCORE_PAUSE_S)
+
+    def _recall_referee(self) -> None:
+        self._policy, self.referee = referee_at(self.journal, self.journal.head() + 1)
 
     async def _change(self, event: Rebuild | ModelChange) -> None:
         """The old engine answers until the new one is warm."""
@@ -135,9 +166,9 @@ class Sequencer:
     async def _turn(self, requests: list[Request]) -> None:
         actor, call = self.engine.actor, None
         try:
-            turn = Turn(self.journal, self.lists, requests)
+            turn = Turn(self.journal, self.referee, requests)
             if actor is not None and turn.needs_answers:
-                call = asyncio.wrap_future(actor.step.remote(*turn.for_engine()).future())
+                call = asyncio.wrap_future(actor.step.remote(*turn.for_engine(self._policy)).future())
                 if await self._in_time(call, requests):
                     return turn.commit(decode_answers(call.result()))
                 self.engine.wait_out(call)
@@ -147,7 +178,7 @@ class Sequencer:
                 actor.follow.remote(turn.entries[-1].seq)
         except Exception as error:
             log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
-            self.lists = Lists(self.journal.list_edits())
+            self._recall_referee()
             if call is not None:
                 self.engine.discard()
             for request in requests:

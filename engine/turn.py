@@ -8,9 +8,10 @@ from ..core.decision import Components, Decision, Reason
 from ..core.errors import Conflict
 from ..core.events import SUBJECT_NAMES, Event, Indicator, ListEdit, Scored
 from ..core.rows import RESCORE, heads, to_rows
-from ..fusion.lists import Lists, overrule
+from ..fusion.referee import Prospect, Referee
 from .admission import Admission
 from .answers import DECISION, DECISION_WITH_EVIDENCE, NO_ANSWER, Answer
+from .host import Asked
 from .journal import Entry, Journal
 from .subgraph import build_subgraph
 
@@ -24,6 +25,7 @@ class Request:
     want: int = NO_ANSWER
     due: float = 0.0  # on the event loop's clock: when to stop waiting for the engine
     imported: bool = False
+    again: Sequence[int] = ()  # for each event, the seq of its degraded answer
     results: asyncio.Future[list[Result]] = field(default_factory=asyncio.Future)
 
 
@@ -31,7 +33,7 @@ class Request:
 class _Question:
     scored: Entry
     carrier: Entry  # where its decision is stored
-    listed: tuple[str, str] | None
+    prospect: Prospect
     want: int
     waiting: list[Request]
 
@@ -49,15 +51,27 @@ def degraded_decision(model_version: str) -> Decision:
     )
 
 
+def ask_about(events: Sequence[tuple[int, Scored]], want: int, policy: int, prospects: Sequence[Prospect]) -> Asked:
+    fits = b"".join(prospect.fits for prospect in prospects)
+    return Asked(to_rows(events).tobytes(), bytes([want] * len(events)), policy, fits)
+
+
 def complete(
-    answer: Answer, event: Scored, seq: int | None, listed: tuple[str, str] | None, entries: dict[int, Entry]
+    answer: Answer,
+    event: Scored,
+    seq: int | None,
+    referee: Referee,
+    prospect: Prospect,
+    entries: dict[int, Entry],
+    *,
+    count: bool,
 ) -> Decision:
+    """`count` says whether this is an answer, which the breaker counts."""
     decision = answer.decision
     decision.id, decision.subject = event.id, SUBJECT_NAMES[type(event)]
     name_indicator(decision.reasons, answer, entries)
-    if listed:
-        overrule(decision, listed)
-    if answer.evidence is not None or decision.action != "allow":
+    referee.decide(decision, event, prospect, answer.matched, count=count)
+    if answer.evidence is not None or decision.action != "allow" or decision.called_for != "allow":
         decision.subgraph = build_subgraph(event, seq, answer.evidence or [], entries)
     return decision
 
@@ -73,18 +87,21 @@ def name_indicator(reasons: list[Reason], answer: Answer, entries: dict[int, Ent
 
 
 class Turn:
-    def __init__(self, journal: Journal, lists: Lists, requests: Sequence[Request]) -> None:
-        self._journal, self._lists = journal, lists
+    def __init__(self, journal: Journal, referee: Referee, requests: Sequence[Request]) -> None:
+        self._journal, self._referee = journal, referee
         self._admission = Admission(journal, (event for request in requests for event in request.events))
         self._questions: dict[int, _Question] = {}
-        self._results = {request: [self._admit(event, request) for event in request.events] for request in requests}
+        self._results = {
+            request: [self._admit(event, request, at) for at, event in enumerate(request.events)]
+            for request in requests
+        }
         self.after, self.entries = self._admission.after, self._admission.entries
 
     @property
     def needs_answers(self) -> bool:
         return bool(self._questions)
 
-    def for_engine(self) -> tuple[bytes, bytes, int, int]:
+    def for_engine(self, policy: int) -> tuple[Asked, int, int]:
         """The arguments of `EngineHost.step`."""
         live = [entry for entry in self.entries if not entry.imported]
         asked = [self._questions.get(entry.seq) for entry in live]
@@ -97,7 +114,8 @@ class Turn:
                 row = rows[heads(rows)[at]]
                 row["kind"], row["flag"] = RESCORE, row["kind"]
         wants = bytes(question.want if question else NO_ANSWER for question in asked)
-        return rows.tobytes(), wants, self.after, self.after + len(self.entries)
+        fits = b"".join(question.prospect.fits for question in asked if question)
+        return Asked(rows.tobytes(), wants, policy, fits), self.after, self.after + len(self.entries)
 
     def commit(self, answers: Sequence[Answer]) -> None:
         questions = sorted(self._questions.values(), key=lambda question: question.carrier.seq)
@@ -109,23 +127,25 @@ class Turn:
         due = (seq for seq, question in questions if any(request.due <= now for request in question.waiting))
         return self._store({seq: Answer(degraded_decision(model_version)) for seq in due})
 
-    def _admit(self, event: Event, request: Request) -> Result | _Question:
+    def _admit(self, event: Event, request: Request, place: int) -> Result | _Question:
         admitted = self._admission.admit(event, imported=request.imported)
         if isinstance(admitted, Conflict):
             return admitted
         entry, new = admitted
         if new and isinstance(event, ListEdit):
-            self._lists.apply(event)
+            self._referee.lists.apply(event)
         if request.want == NO_ANSWER or not isinstance(entry.event, Scored):
             return new
         carrier = entry
-        if not (new or entry.decision or entry.seq in self._questions):
+        if request.again:
+            carrier = self._admission.admit_rescore(entry.event, request.again[place])
+        elif not (new or entry.decision or entry.seq in self._questions):
             carrier = self._admission.admit_rescore(entry.event)
         if carrier.decision:
             return carrier.decision
-        question = _Question(entry, carrier, self._lists.match(entry.event), DECISION, [])
+        question = _Question(entry, carrier, self._referee.prospect(entry.event), DECISION, [])
         question = self._questions.setdefault(carrier.seq, question)
-        if request.want == DECISION_WITH_EVIDENCE or (question.listed and question.listed[0] == "block"):
+        if request.want == DECISION_WITH_EVIDENCE or (question.prospect.listed or "-")[0] == "block":
             question.want = DECISION_WITH_EVIDENCE
         question.waiting.append(request)
         return question
@@ -138,7 +158,10 @@ class Turn:
             question = self._questions[seq]
             event = question.scored.event
             assert isinstance(event, Scored)
-            decisions[seq] = complete(answer, event, question.scored.seq, question.listed, entries)
+            again = answer.decision.rescored = getattr(question.carrier.event, "of", None) is not None
+            decisions[seq] = complete(
+                answer, event, question.scored.seq, self._referee, question.prospect, entries, count=not again
+            )
         self._journal.append([entry._replace(decision=decisions.get(entry.seq)) for entry in self.entries])
         unanswered = []
         for request, results in self._results.items():

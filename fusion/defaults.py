@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.tables import Array
+from .budget import Thresholds
 from .fusion import Curve, Fusion
-from .policy import RISKY_LOGIN, Thresholds
+from .rules import RISKY_LOGIN
 
 BIAS = -6.0
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..core.errors import RingfenceError
 from ..core.scorer import Signal
 from ..core.tables import Array
-from .policy import FLOORS, Thresholds
+from .budget import Thresholds, Traffic
 from .trees import Trees
 
 
@@ -29,6 +29,8 @@ class Fusion:
     tree_codes: Sequence[str] = ()
     calibrated: bool = False  # on real labels, so that a score is a probability
     thresholds: Thresholds = Thresholds()  # noqa: RUF009 (frozen)
+    traffic: Traffic | None = None  # with it, thresholds follow the policy's budget
+    traffic_codes: Sequence[str] = ()
 
 
 class Fuser:
@@ -44,15 +46,7 @@ class Fuser:
             self._trees = fusion.trees._replace(columns=tree_columns[fusion.trees.columns])
             self.bias += float(fusion.trees.bias[0])
         self._curves = [(columns[c.code], np.array(c.values), np.array(c.log_odds)) for c in fusion.curves]
-        self._thresholds = fusion.thresholds
-        counted = {curve.code for curve in fusion.curves}
-        self._floors = [(columns[code], least, action) for code, least, action in FLOORS if code in counted]
-
-    def actions(self, signals: Array, log_odds: Array) -> Array:
-        actions = self._thresholds.actions(log_odds)
-        for column, least, action in self._floors:
-            actions = np.maximum(actions, action * (signals[:, column] >= least))
-        return actions
+        self.background = _background(fusion, columns)
 
     def contributions(self, signals: Array) -> Array:
         out = self._trees.contributions(signals) if self._trees else np.zeros(signals.shape)
@@ -60,3 +54,17 @@ class Fuser:
             signal = signals[:, column]
             out[:, column] += np.where(signal == signal, np.interp(signal, values, log_odds), 0)
         return out
+
+
+def _background(fusion: Fusion, columns: dict[str, int]) -> Array:
+    """Signals of ordinary events. With no traffic to go by, one event with each curve at its calmest."""
+    if fusion.traffic is None:
+        rows = np.full((1, len(columns)), np.nan, np.float32)
+        for curve in fusion.curves:
+            rows[0, columns[curve.code]] = curve.values[int(np.argmin(np.abs(curve.log_odds)))]
+        return rows
+    rows = np.full((len(fusion.traffic.signals), len(columns)), np.nan, np.float32)
+    for code, values in zip(fusion.traffic_codes, fusion.traffic.signals.T, strict=True):
+        if code in columns:
+            rows[:, columns[code]] = values
+    return rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 
-from ..core.decision import TOP_REASONS, Decision, Reason
 from ..core.events import ListEdit, Scored
 
 _LISTED_FIELDS = {
@@ -38,9 +37,3 @@ class Lists:
                     return entry.list, field
                 found = found or (entry.list, field)
         return found
-
-
-def overrule(decision: Decision, listed: tuple[str, str]) -> None:
-    decision.action, field = listed
-    rule = Reason(f"{decision.action}_list", f"the {field} is on the {decision.action} list", 0.0)
-    decision.reasons = [rule, *decision.reasons][:TOP_REASONS]

@@ -1,7 +1,9 @@
 """Contributions in plain English."""
 
 import math
+import re
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -27,10 +29,26 @@ _WORDS = {
 }
 
 
-def describe(signal: Signal, value: float) -> str:
+_PLURAL = re.compile(r"\{\} (?!of )((?:[\w-]+ ){0,2}?(?:account|payment|card|device|hop|loop|fraud|contact|log-in))s\b")
+_SINGULARS = {"{} times": "once", "new parties": "new party", "devices or other details": "device or other detail"}
+_VERBS = {"are": "is", "have": "has", "were": "was", "form": "forms"}
+_USUAL_SHARES = (0.05, 0.95)
+_FEWEST_FOR_USUAL = 100
+
+
+@cache
+def _singular(text: str) -> str:
+    text = _PLURAL.sub(r"{} \1", text)
+    for plural, singular in _SINGULARS.items():
+        text = text.replace(plural, singular)
+    return re.sub(rf"\b({'|'.join(_VERBS)})\b", lambda verb: _VERBS[verb[0]], text, count=1) if text[0] == "{" else text
+
+
+def describe(signal: Signal, value: float, qualifier: str = "") -> str:
     if math.isnan(value) or (signal.unit == "flag" and not value):
         return signal.otherwise or f"nothing to go by for {signal.code.replace('_', ' ')}"
-    return signal.text.format(_WORDS[signal.unit](value))
+    words = qualifier + _WORDS[signal.unit](value)
+    return (_singular(signal.text) if words == "1" and signal.unit == "count" else signal.text).format(words)
 
 
 def strengths(contributions: Array, flagged: Array) -> Array:
@@ -38,16 +56,32 @@ def strengths(contributions: Array, flagged: Array) -> Array:
     return np.where(flagged[:, None], contributions, np.abs(contributions))
 
 
-def top_reasons(
-    signals: Sequence[Signal], values: Array, contributions: Array, strength: Array, count: int = TOP_REASONS
-) -> list[list[Reason]]:
-    top = np.argsort(-strength, axis=1)[:, :count]
-    rows = np.arange(len(top))[:, None]
-    return [
-        [
-            Reason(signals[at].code, describe(signals[at], value), added)
-            for at, value, added in zip(*row, strict=True)
-            if added
+def _usual(signal: Signal, values: Array) -> tuple[float, float, str]:
+    values = values[values == values]
+    if len(values) < _FEWEST_FOR_USUAL or signal.unit in ("flag", "log_odds", "odds"):
+        return -math.inf, math.inf, ""
+    low, high = np.quantile(values, _USUAL_SHARES, method="nearest").tolist()
+    ends = list(dict.fromkeys(map(_WORDS[signal.unit], (low, high))))
+    margin = 0.5 if signal.unit == "count" else 0.05 * (high - low)  # or the words would not differ
+    joint = " or " if signal.unit == "count" and round(high) - round(low) == 1 else " to "
+    return low - margin, high + margin, f"; usually {joint.join(ends)}"
+
+
+class Wording:
+    """A value outside those of nine in ten of the bank's events is set against them."""
+
+    def __init__(self, signals: Sequence[Signal], background: Array) -> None:
+        self._signals = signals
+        self._usual = [_usual(signal, values) for signal, values in zip(signals, background.T, strict=True)]
+
+    def reason(self, column: int, value: float, contribution: float) -> Reason:
+        signal, (low, high, usually) = self._signals[column], self._usual[column]
+        return Reason(signal.code, describe(signal, value) + usually * (value < low or value > high), contribution)
+
+    def top(self, values: Array, contributions: Array, strength: Array, count: int = TOP_REASONS) -> list[list[Reason]]:
+        top = np.argsort(-strength, axis=1)[:, :count]
+        rows = np.arange(len(top))[:, None]
+        return [
+            [self.reason(*reason) for reason in zip(*row, strict=True) if reason[2]]
+            for row in zip(top.tolist(), values[rows, top].tolist(), contributions[rows, top].tolist(), strict=True)
         ]
-        for row in zip(top.tolist(), values[rows, top].tolist(), contributions[rows, top].tolist(), strict=True)
-    ]

@@ -66,9 +66,9 @@ def _affine(x: Array, weights: Array, bias: Array, out: Array) -> None:
 
 
 @kernel
-def _advance(graph: Graph, gru: GruWeights, memory: Array, start: int, stop: int, step: Array, gates: Array) -> None:
+def _advance(graph: Graph, gru: GruWeights, memory: Array, sides: Array, step: Array, gates: Array) -> None:
     heard, held = gates[0], gates[1]
-    for side in range(start, stop):
+    for side in sides:
         write_step(graph, memory, side, step)
         _affine(step[WIDTH:], gru.from_message, gru.message_bias, heard)
         _affine(step[:WIDTH], gru.from_memory, gru.memory_bias, held)
@@ -91,5 +91,8 @@ class Memory:
     def catch_up(self) -> None:
         sides = 2 * self._index.payment_count
         self.after = grown(self.after, sides)
-        _advance(self._index.graph, self._weights, self.after, self._done, sides, *self._scratch)
+        self.recompute(np.arange(self._done, sides, dtype=np.int32))
         self._done = sides
+
+    def recompute(self, sides: Array) -> None:
+        _advance(self._index.graph, self._weights, self.after, sides, *self._scratch)

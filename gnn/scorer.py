@@ -1,6 +1,7 @@
 """The exported temporal GNN, as a scorer. It needs onnxruntime, not torch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -43,19 +44,32 @@ class GnnScorer(Scorer):
     def measure(self, numbers: Array) -> Array:
         return in_parts(lambda part: self._run(sample(self._index, part)), numbers, len(SIGNALS))
 
+    @contextmanager
+    def remembering(self, sides: Array) -> Iterator[None]:
+        """While the index has these sides rewritten. The memories of accounts further away stay as they were."""
+        sides = sides[sides < 2 * self._index.payment_count]
+        saved = [memory.after[sides] for _, memory in self._networks]
+        try:
+            for _, memory in self._networks:
+                memory.recompute(sides)
+            yield
+        finally:
+            for (_, memory), rows in zip(self._networks, saved, strict=True):
+                memory.after[sides] = rows
+
     def attribute(self, payment: int) -> dict[int, float]:
-        """For each earlier payment of the two parties, how far the log-odds fall without it."""
+        """For each earlier payment of the two parties, how far it raises the log-odds on its own.
+
+        Leaving one out would say little: in a ring, the others tell the same story.
+        """
         whole = sample(self._index, np.array([payment], np.int32))
         earlier = np.unique(whole.first[whole.first != NONE] >> 1)
         around = whole.take(np.zeros(len(earlier) + 1, np.intp))
-        removed = np.append(earlier, NONE)
-        for sides, shape in ((around.first, (-1, 1, 1)), (around.second, (-1, 1, 1, 1))):
-            sides[sides >> 1 == removed.reshape(shape)] = NONE
+        around.first[around.first >> 1 != np.append(earlier, NONE).reshape(-1, 1, 1)] = NONE
         order = np.argsort(around.first == NONE, axis=2, kind="stable")
         second = np.take_along_axis(around.second, order.reshape(-1, 2, FIRST_HOP, 1), axis=2)
-        second = np.take_along_axis(second, np.argsort(second == NONE, axis=3, kind="stable"), axis=3)
         log_odds = self._run(Neighbourhoods(around.payments, np.take_along_axis(around.first, order, axis=2), second))
-        return dict(zip(earlier.tolist(), (log_odds[-1, 0] - log_odds[:-1, 0]).tolist(), strict=True))
+        return dict(zip(earlier.tolist(), (log_odds[:-1, 0] - log_odds[-1, 0]).tolist(), strict=True))
 
     def _run(self, around: Neighbourhoods) -> Array:
         total: Array = 0

@@ -46,6 +46,8 @@ _STEPS = (
     "decide_events",
     "rate_entities",
     "raise_alerts",
+    "raise_staff_alerts",
+    "value_cases",
     "judge_rings",
     "resolve_threats",
     "cite_indicators",
@@ -123,7 +125,7 @@ class Batch:
     def suspect(self, session: Session | StaffSession, decision: Decision) -> None:
         """For one that nobody asked about: it gets a score and reasons, but no action."""
         self._decide(session, decision)
-        properties = decision_properties(decision) | {"action": None}
+        properties = decision_properties(decision) | {"action": None, "shadowAction": None}
         self._name_event("decide_events", decision.subject, session)["properties"] = properties
 
     def rate(self, event: Scored, risks: Risks) -> None:
@@ -142,8 +144,10 @@ class Batch:
     def _decide(self, event: Scored, decision: Decision) -> None:
         if not decision.degraded:
             self.rate(event, Risks(decision.score, decision.behavior_risk, decision.payer_risk, decision.payee_risk))
-        if decision.action in ("review", "block"):
-            self._name_event("raise_alerts", SUBJECT_NAMES[type(event)], event)
+        if decision.raises_alert:
+            step = "raise_staff_alerts" if isinstance(event, StaffSession) else "raise_alerts"
+            self._name_event(step, SUBJECT_NAMES[type(event)], event)
+            self._rows("value_cases")
 
     def _name_event(self, step: str, subject: str, event: Scored | Label | Rescore) -> Properties:
         row = {"id": event.id, "source": event.source, "subject": subject}

@@ -1,5 +1,6 @@
 """Draws a small graph as SVG, with the money flowing from left to right."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from html import escape
@@ -79,3 +80,15 @@ def draw(dots: Mapping[str, Dot], arrows: Sequence[Arrow]) -> str:
             f'<title>{escape(f"{caption} ({kind})")}</title></circle><text x="{x}" y="{y + 23}">{escape(short)}</text>'
         )
     return "".join(parts) + "</svg>"
+
+
+def as_mermaid(dots: Mapping[str, Dot], arrows: Sequence[Arrow]) -> str:
+    """The same drawing, for Markdown."""
+
+    def quoted(text: str) -> str:
+        return '"' + re.sub(r"[^\w ,.()-]|_", lambda found: f"#{ord(found[0])};", text) + '"'
+
+    names = {id: f"n{place}" for place, id in enumerate(dots)}
+    lines = [f"  {names[id]}({quoted(f'{caption} ({kind})')})" for id, (caption, kind) in dots.items()]
+    lines += [f"  {names[source]} -->|{quoted(caption)}| {names[target]}" for source, target, caption in arrows]
+    return "\n".join(["flowchart LR", *lines])

@@ -89,7 +89,13 @@ def ring_row(id: str, ring: Ring) -> dict[str, Any]:
 
 
 def write_rings(store: Store, rows: Sequence[dict[str, Any]], succession: Succession) -> None:
-    with store.transaction(write=True) as transaction:
-        transaction.run(statement("write_rings"), rows=rows).consume()
-        transaction.run(statement("merge_rings"), rows=list(map(list, succession.merged.items()))).consume()
-        transaction.run(statement("dissolve_rings"), rows=succession.dissolved).consume()
+    # An account's case follows the alerts that leave a ring, and those that join one.
+    touch = statement("touch_account_cases"), [*(row["id"] for row in rows), *succession.merged, *succession.dissolved]
+    changes = {
+        "write_rings": rows,
+        "merge_rings": list(map(list, succession.merged.items())),
+        "dissolve_rings": succession.dissolved,
+    }
+    store.run(
+        [touch, *((statement(name), own) for name, own in changes.items()), touch, (statement("value_cases"), [])]
+    )

@@ -203,17 +203,23 @@ def from_properties(labels: list[str], properties: Properties) -> Event:
 
 def decision_properties(decision: Decision) -> Properties:
     edges = decision.subgraph.edges if decision.subgraph else []
+    reasons = decision.reasons if decision.action != "allow" or decision.called_for != "allow" else []
     properties = {
         "score": decision.score,
         "probability": decision.probability,
-        "action": decision.action,
+        "action": None if decision.rescored else decision.action,
+        "calledFor": decision.called_for,
+        "shadowAction": None if decision.rescored else decision.shadow_action,
+        "policyVersion": decision.policy_version,
         "modelVersion": decision.model_version,
-        "degraded": decision.degraded,
+        "degraded": None if decision.rescored else decision.degraded,
+        "rescored": decision.rescored or None,
         "behaviorLogOdds": decision.components.behavior,
         "graphLogOdds": decision.components.graph,
         "threatLogOdds": decision.components.threat,
         # The journal has the reasons for the many allowed payments, and `explain` shows them.
-        "reasons": [reason.text for reason in decision.reasons] if decision.action != "allow" else None,
+        "reasons": [reason.text for reason in reasons] or None,
+        "reasonCodes": [reason.code for reason in reasons] or None,
         "evidenceSeqs": [edge.seq for edge in edges] or None,
         "evidenceWeights": [edge.weight for edge in edges] or None,
     }

@@ -48,7 +48,7 @@ def _node(graph: Graph, key: int, kind: int, time: int) -> int:
 
 
 @kernel
-def _write_side(graph: Graph, at: int, node: int, kind: int) -> None:
+def write_side(graph: Graph, at: int, node: int, kind: int) -> None:
     side, payment, way = graph.sides[at], graph.payments[at >> 1], at & 1
     previous = graph.nodes[node].payment
     push(graph.payment_chains, at, previous)
@@ -108,8 +108,8 @@ def _write_payment(graph: Graph, row: Record, number: int) -> None:
     payment.last_same_way = NONE if same == NONE else graph.pairs[same].last
     payment.last_other_way = NONE if other == NONE else graph.pairs[other].last
     payment.fresh = payment.paid_before == 0 and row.payee_kind == ACCOUNT and payer != NOBODY and payer != payee
-    _write_side(graph, 2 * number, payer, CASH if payer == NOBODY else ACCOUNT)
-    _write_side(graph, 2 * number + 1, payee, row.payee_kind)
+    write_side(graph, 2 * number, payer, CASH if payer == NOBODY else ACCOUNT)
+    write_side(graph, 2 * number + 1, payee, row.payee_kind)
 
 
 @kernel

@@ -335,11 +335,15 @@ class Decision(_message.Message):
     PAYER_RISK_FIELD_NUMBER: _builtins.int
     PAYEE_RISK_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
+    CALLED_FOR_FIELD_NUMBER: _builtins.int
+    SHADOW_ACTION_FIELD_NUMBER: _builtins.int
+    POLICY_VERSION_FIELD_NUMBER: _builtins.int
+    RESCORED_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     score: _builtins.float
     """0 to 100."""
     probability: _builtins.float
-    """Absent unless the model was trained on labels."""
+    """Calibrated, whatever the policy's weights. Absent unless the model was trained on labels."""
     action: _builtins.str
     """allow, step_up, review or block."""
     bias: _builtins.float
@@ -353,6 +357,13 @@ class Decision(_message.Message):
     payee_risk: _builtins.float
     subject: _builtins.str
     """transaction, session or staff_session."""
+    called_for: _builtins.str
+    """By the lists, the rules and the score, before the breaker, the channel and shadow mode."""
+    shadow_action: _builtins.str
+    """In shadow mode, what the action would have been."""
+    policy_version: _builtins.str
+    rescored: _builtins.bool
+    """Never true of an answer: it marks the engine's later view of a degraded one."""
     @_builtins.property
     def components(self) -> Global___Components:
         """The bias and the components add up to the log-odds of the score."""
@@ -380,10 +391,14 @@ class Decision(_message.Message):
         payer_risk: _builtins.float | None = ...,
         payee_risk: _builtins.float | None = ...,
         subject: _builtins.str = ...,
+        called_for: _builtins.str = ...,
+        shadow_action: _builtins.str | None = ...,
+        policy_version: _builtins.str = ...,
+        rescored: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "behavior_risk", b"behavior_risk", "components", b"components", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "subgraph", b"subgraph"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "_shadow_action", b"_shadow_action", "behavior_risk", b"behavior_risk", "components", b"components", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "shadow_action", b"shadow_action", "subgraph", b"subgraph"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "action", b"action", "behavior_risk", b"behavior_risk", "bias", b"bias", "components", b"components", "degraded", b"degraded", "id", b"id", "model_version", b"model_version", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "probability", b"probability", "reasons", b"reasons", "score", b"score", "subgraph", b"subgraph", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk", "_payee_risk", b"_payee_risk", "_payer_risk", b"_payer_risk", "_probability", b"_probability", "_shadow_action", b"_shadow_action", "action", b"action", "behavior_risk", b"behavior_risk", "bias", b"bias", "called_for", b"called_for", "components", b"components", "degraded", b"degraded", "id", b"id", "model_version", b"model_version", "payee_risk", b"payee_risk", "payer_risk", b"payer_risk", "policy_version", b"policy_version", "probability", b"probability", "reasons", b"reasons", "rescored", b"rescored", "score", b"score", "shadow_action", b"shadow_action", "subgraph", b"subgraph", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__behavior_risk: _TypeAlias = _typing.Literal["behavior_risk"]  # noqa: Y015
     _WhichOneofArgType__behavior_risk: _TypeAlias = _typing.Literal["_behavior_risk", b"_behavior_risk"]  # noqa: Y015
@@ -393,6 +408,8 @@ class Decision(_message.Message):
     _WhichOneofArgType__payer_risk: _TypeAlias = _typing.Literal["_payer_risk", b"_payer_risk"]  # noqa: Y015
     _WhichOneofReturnType__probability: _TypeAlias = _typing.Literal["probability"]  # noqa: Y015
     _WhichOneofArgType__probability: _TypeAlias = _typing.Literal["_probability", b"_probability"]  # noqa: Y015
+    _WhichOneofReturnType__shadow_action: _TypeAlias = _typing.Literal["shadow_action"]  # noqa: Y015
+    _WhichOneofArgType__shadow_action: _TypeAlias = _typing.Literal["_shadow_action", b"_shadow_action"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__behavior_risk) -> _WhichOneofReturnType__behavior_risk | None: ...
     @_typing.overload
@@ -401,6 +418,8 @@ class Decision(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__payer_risk) -> _WhichOneofReturnType__payer_risk | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__probability) -> _WhichOneofReturnType__probability | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__shadow_action) -> _WhichOneofReturnType__shadow_action | None: ...
 
 Global___Decision: _TypeAlias = Decision  # noqa: Y015
 
@@ -452,7 +471,7 @@ class Reason(_message.Message):
     code: _builtins.str
     text: _builtins.str
     contribution: _builtins.float
-    """Its SHAP value, in log-odds."""
+    """Its SHAP value, in log-odds. Zero for a list or a rule."""
     def __init__(
         self,
         *,
@@ -1195,20 +1214,24 @@ class ExplainRequest(_message.Message):
     ID_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     SUBJECT_FIELD_NUMBER: _builtins.int
+    PLOTS_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     source: _builtins.str
     subject: _builtins.str
     """transaction, session or staff_session. By default, the first of these that has the id."""
+    plots: _builtins.bool
+    """Also draw the shap library's plots, which takes about a second."""
     def __init__(
         self,
         *,
         id: _builtins.str = ...,
         source: _builtins.str = ...,
         subject: _builtins.str = ...,
+        plots: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "source", b"source", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "plots", b"plots", "source", b"source", "subject", b"subject"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1221,8 +1244,15 @@ class Explanation(_message.Message):
     DECISION_FIELD_NUMBER: _builtins.int
     CONTRIBUTIONS_FIELD_NUMBER: _builtins.int
     REPLAYED_SCORE_FIELD_NUMBER: _builtins.int
+    SCORE_WITHOUT_EDGES_FIELD_NUMBER: _builtins.int
+    LIME_FIELD_NUMBER: _builtins.int
+    COUNTERFACTUAL_FIELD_NUMBER: _builtins.int
+    SURROGATE_FIELD_NUMBER: _builtins.int
+    PLOTS_FIELD_NUMBER: _builtins.int
     replayed_score: _builtins.float
     """Recomputed now, from the events and the model of that moment."""
+    score_without_edges: _builtins.float
+    """Had the subgraph's edges not been in the graph."""
     @_builtins.property
     def decision(self) -> Global___Decision:
         """As it was given, with its subgraph."""
@@ -1231,20 +1261,222 @@ class Explanation(_message.Message):
     def contributions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]:
         """Every signal's, largest first."""
 
+    @_builtins.property
+    def lime(self) -> Global___LocalView: ...
+    @_builtins.property
+    def counterfactual(self) -> Global___Counterfactual:
+        """Absent for what was allowed, or where 20 changes do not suffice."""
+
+    @_builtins.property
+    def surrogate(self) -> Global___SurrogateView:
+        """For payments under a trained model."""
+
+    @_builtins.property
+    def plots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Plot]: ...
     def __init__(
         self,
         *,
         decision: Global___Decision | None = ...,
         contributions: _abc.Iterable[Global___Reason] | None = ...,
         replayed_score: _builtins.float = ...,
+        score_without_edges: _builtins.float = ...,
+        lime: Global___LocalView | None = ...,
+        counterfactual: Global___Counterfactual | None = ...,
+        surrogate: Global___SurrogateView | None = ...,
+        plots: _abc.Iterable[Global___Plot] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["decision", b"decision"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["counterfactual", b"counterfactual", "decision", b"decision", "lime", b"lime", "surrogate", b"surrogate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["contributions", b"contributions", "decision", b"decision", "replayed_score", b"replayed_score"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["contributions", b"contributions", "counterfactual", b"counterfactual", "decision", b"decision", "lime", b"lime", "plots", b"plots", "replayed_score", b"replayed_score", "score_without_edges", b"score_without_edges", "surrogate", b"surrogate"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
+
+@_typing.final
+class LocalView(_message.Message):
+    """LIME: what each signal adds in a linear model of the scores near this one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WEIGHTS_FIELD_NUMBER: _builtins.int
+    R_SQUARED_FIELD_NUMBER: _builtins.int
+    r_squared: _builtins.float
+    @_builtins.property
+    def weights(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]: ...
+    def __init__(
+        self,
+        *,
+        weights: _abc.Iterable[Global___Reason] | None = ...,
+        r_squared: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["r_squared", b"r_squared", "weights", b"weights"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocalView: _TypeAlias = LocalView  # noqa: Y015
+
+@_typing.final
+class Counterfactual(_message.Message):
+    """The smallest change that was found with which it would have been allowed, and the score then."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANGES_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Change]: ...
+    def __init__(
+        self,
+        *,
+        changes: _abc.Iterable[Global___Change] | None = ...,
+        score: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Counterfactual: _TypeAlias = Counterfactual  # noqa: Y015
+
+@_typing.final
+class Change(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    WAS_FIELD_NUMBER: _builtins.int
+    INSTEAD_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    was: _builtins.str
+    instead: _builtins.str
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        was: _builtins.str = ...,
+        instead: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["code", b"code", "instead", b"instead", "was", b"was"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Change: _TypeAlias = Change  # noqa: Y015
+
+@_typing.final
+class SurrogateView(_message.Message):
+    """A shallow tree that imitates the model."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    TREE_FIELD_NUMBER: _builtins.int
+    AGREEMENT_FIELD_NUMBER: _builtins.int
+    R_SQUARED_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    tree: _builtins.str
+    """All of it, as indented text."""
+    agreement: _builtins.float
+    """On payments that it was not fitted on, flagged and allowed ones weighing the same: how often it agrees on which
+    they are, and how much of the log-odds' variance it explains.
+    """
+    r_squared: _builtins.float
+    @_builtins.property
+    def path(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """This payment's way through it, and the score at its end."""
+
+    def __init__(
+        self,
+        *,
+        path: _abc.Iterable[_builtins.str] | None = ...,
+        score: _builtins.float = ...,
+        tree: _builtins.str = ...,
+        agreement: _builtins.float = ...,
+        r_squared: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agreement", b"agreement", "path", b"path", "r_squared", b"r_squared", "score", b"score", "tree", b"tree"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SurrogateView: _TypeAlias = SurrogateView  # noqa: Y015
+
+@_typing.final
+class Plot(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SVG_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    svg: _builtins.str
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        svg: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "svg", b"svg"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Plot: _TypeAlias = Plot  # noqa: Y015
+
+@_typing.final
+class ReportRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_ID_FIELD_NUMBER: _builtins.int
+    case_id: _builtins.str
+    def __init__(
+        self,
+        *,
+        case_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReportRequest: _TypeAlias = ReportRequest  # noqa: Y015
+
+@_typing.final
+class Report(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CASE_ID_FIELD_NUMBER: _builtins.int
+    MARKDOWN_FIELD_NUMBER: _builtins.int
+    HTML_FIELD_NUMBER: _builtins.int
+    WRITTEN_BY_FIELD_NUMBER: _builtins.int
+    case_id: _builtins.str
+    markdown: _builtins.str
+    html: _builtins.str
+    written_by: _builtins.str
+    """"template", or the model that worded it."""
+    def __init__(
+        self,
+        *,
+        case_id: _builtins.str = ...,
+        markdown: _builtins.str = ...,
+        html: _builtins.str = ...,
+        written_by: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["case_id", b"case_id", "html", b"html", "markdown", b"markdown", "written_by", b"written_by"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Report: _TypeAlias = Report  # noqa: Y015
 
 @_typing.final
 class Verdict(_message.Message):
@@ -1255,12 +1487,20 @@ class Verdict(_message.Message):
     SOURCE_FIELD_NUMBER: _builtins.int
     FRAUD_FIELD_NUMBER: _builtins.int
     FRAUD_TYPE_FIELD_NUMBER: _builtins.int
+    VICTIMS_FIELD_NUMBER: _builtins.int
+    NOT_VICTIMS_FIELD_NUMBER: _builtins.int
     subject: _builtins.str
-    """account, transaction, session, staff_session or ring."""
+    """account, transaction, session, staff_session, ring or case."""
     id: _builtins.str
     source: _builtins.str
     fraud: _builtins.bool
     fraud_type: _builtins.str
+    @_builtins.property
+    def victims(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Members of a ring whose role is to be corrected. Victims are never marked."""
+
+    @_builtins.property
+    def not_victims(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -1269,10 +1509,12 @@ class Verdict(_message.Message):
         source: _builtins.str = ...,
         fraud: _builtins.bool | None = ...,
         fraud_type: _builtins.str = ...,
+        victims: _abc.Iterable[_builtins.str] | None = ...,
+        not_victims: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fraud", b"_fraud", "fraud", b"fraud"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fraud", b"_fraud", "fraud", b"fraud", "fraud_type", b"fraud_type", "id", b"id", "source", b"source", "subject", b"subject"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fraud", b"_fraud", "fraud", b"fraud", "fraud_type", b"fraud_type", "id", b"id", "not_victims", b"not_victims", "source", b"source", "subject", b"subject", "victims", b"victims"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fraud: _TypeAlias = _typing.Literal["fraud"]  # noqa: Y015
     _WhichOneofArgType__fraud: _TypeAlias = _typing.Literal["_fraud", b"_fraud"]  # noqa: Y015
@@ -1328,6 +1570,11 @@ class Status(_message.Message):
     PROBLEMS_FIELD_NUMBER: _builtins.int
     GRPC_ADDRESS_FIELD_NUMBER: _builtins.int
     NEO4J_URI_FIELD_NUMBER: _builtins.int
+    POLICY_VERSION_FIELD_NUMBER: _builtins.int
+    SHADOW_FIELD_NUMBER: _builtins.int
+    BREAKER_OPEN_FIELD_NUMBER: _builtins.int
+    AWAITING_RESCORE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
     ready: _builtins.bool
     """An engine is answering."""
     model_version: _builtins.str
@@ -1340,8 +1587,17 @@ class Status(_message.Message):
     """Journaled, and not yet searched for rings."""
     grpc_address: _builtins.str
     neo4j_uri: _builtins.str
+    policy_version: _builtins.str
+    shadow: _builtins.bool
+    breaker_open: _builtins.bool
+    awaiting_rescore: _builtins.int
+    """Degraded answers that the engine has yet to look at."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What holds nothing up, such as a policy file that is not valid."""
+
     def __init__(
         self,
         *,
@@ -1354,10 +1610,15 @@ class Status(_message.Message):
         problems: _abc.Iterable[_builtins.str] | None = ...,
         grpc_address: _builtins.str = ...,
         neo4j_uri: _builtins.str = ...,
+        policy_version: _builtins.str = ...,
+        shadow: _builtins.bool = ...,
+        breaker_open: _builtins.bool = ...,
+        awaiting_rescore: _builtins.int = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "problems", b"problems", "ready", b"ready", "ring_lag_events", b"ring_lag_events", "set_aside_events", b"set_aside_events"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_rescore", b"awaiting_rescore", "breaker_open", b"breaker_open", "graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "policy_version", b"policy_version", "problems", b"problems", "ready", b"ready", "ring_lag_events", b"ring_lag_events", "set_aside_events", b"set_aside_events", "shadow", b"shadow", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1409,16 +1670,44 @@ class PromoteRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     VERSION_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
     version: _builtins.str
+    author: _builtins.str
     def __init__(
         self,
         *,
         version: _builtins.str = ...,
+        author: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___PromoteRequest: _TypeAlias = PromoteRequest  # noqa: Y015
+
+@_typing.final
+class AdoptRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    author: _builtins.str
+    note: _builtins.str
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        author: _builtins.str = ...,
+        note: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "note", b"note", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdoptRequest: _TypeAlias = AdoptRequest  # noqa: Y015

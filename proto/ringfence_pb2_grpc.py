@@ -69,6 +69,11 @@ class RingfenceStub:
                 request_serializer=ringfence__pb2.ExplainRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.Explanation.FromString,
                 _registered_method=True)
+        self.GetReport = channel.unary_unary(
+                '/ringfence.v1.Ringfence/GetReport',
+                request_serializer=ringfence__pb2.ReportRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Report.FromString,
+                _registered_method=True)
         self.Judge = channel.unary_unary(
                 '/ringfence.v1.Ringfence/Judge',
                 request_serializer=ringfence__pb2.Verdict.SerializeToString,
@@ -133,8 +138,15 @@ class RingfenceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetReport(self, request, context):
+        """As the case stands now.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Judge(self, request, context):
-        """An investigator confirms or clears an account, a payment, a session or a ring.
+        """An investigator confirms or clears an account, a payment, a session, a ring or a case.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -183,6 +195,11 @@ def add_RingfenceServicer_to_server(servicer, server):
                     servicer.Explain,
                     request_deserializer=ringfence__pb2.ExplainRequest.FromString,
                     response_serializer=ringfence__pb2.Explanation.SerializeToString,
+            ),
+            'GetReport': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetReport,
+                    request_deserializer=ringfence__pb2.ReportRequest.FromString,
+                    response_serializer=ringfence__pb2.Report.SerializeToString,
             ),
             'Judge': grpc.unary_unary_rpc_method_handler(
                     servicer.Judge,
@@ -395,6 +412,33 @@ class Ringfence:
             _registered_method=True)
 
     @staticmethod
+    def GetReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/GetReport',
+            ringfence__pb2.ReportRequest.SerializeToString,
+            ringfence__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Judge(request,
             target,
             options=(),
@@ -474,6 +518,11 @@ class AdminStub:
                 request_serializer=ringfence__pb2.PromoteRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.Status.FromString,
                 _registered_method=True)
+        self.Adopt = channel.unary_unary(
+                '/ringfence.v1.Admin/Adopt',
+                request_serializer=ringfence__pb2.AdoptRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Status.FromString,
+                _registered_method=True)
 
 
 class AdminServicer:
@@ -498,6 +547,12 @@ class AdminServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Adopt(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_AdminServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -514,6 +569,11 @@ def add_AdminServicer_to_server(servicer, server):
             'Promote': grpc.unary_unary_rpc_method_handler(
                     servicer.Promote,
                     request_deserializer=ringfence__pb2.PromoteRequest.FromString,
+                    response_serializer=ringfence__pb2.Status.SerializeToString,
+            ),
+            'Adopt': grpc.unary_unary_rpc_method_handler(
+                    servicer.Adopt,
+                    request_deserializer=ringfence__pb2.AdoptRequest.FromString,
                     response_serializer=ringfence__pb2.Status.SerializeToString,
             ),
     }
@@ -598,6 +658,33 @@ class Admin:
             target,
             '/ringfence.v1.Admin/Promote',
             ringfence__pb2.PromoteRequest.SerializeToString,
+            ringfence__pb2.Status.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Adopt(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Admin/Adopt',
+            ringfence__pb2.AdoptRequest.SerializeToString,
             ringfence__pb2.Status.FromString,
             options,
             channel_credentials,

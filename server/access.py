@@ -17,6 +17,7 @@ PERMITTED = {
     "AddIntel": ("investigator",),
     "Ingest": ("switch",),
     "Explain": ("investigator",),
+    "GetReport": ("investigator",),
     "Judge": ("investigator",),
     "GetStatus": ROLES,
     "ServerReflectionInfo": ROLES,

@@ -119,10 +119,13 @@ class Client:
         return receipts(self.call(self._service.Ingest, pb.IngestRequest(events=events), timeout_s))
 
     def explain(
-        self, id: str, source: str = "", *, subject: str = "", timeout_s: float = DEFAULT_TIMEOUT_S
+        self, id: str, source: str = "", *, subject: str = "", plots: bool = False, timeout_s: float = DEFAULT_TIMEOUT_S
     ) -> Explanation:
-        request = pb.ExplainRequest(id=id, source=source, subject=subject)
+        request = pb.ExplainRequest(id=id, source=source, subject=subject, plots=plots)
         return wire.from_message(Explanation, self.call(self._service.Explain, request, timeout_s))
+
+    def report(self, case_id: str, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> pb.Report:
+        return self.call(self._service.GetReport, pb.ReportRequest(case_id=case_id), timeout_s)
 
     def judge(self, verdict: pb.Verdict, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> int:
         return self.call(self._service.Judge, verdict, timeout_s).labels

@@ -52,7 +52,7 @@ def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
         with outlet_for(home, neo4j) as outlet:
             import_files(home, outlet, [history], DEFAULT_SOURCE)
         say("3/5 Training, on Ray")
-        train_home(home, neo4j, Recipe(seed, effort=_EFFORT))
+        train_home(home, neo4j, Recipe(seed, effort=_EFFORT), "demo")
         say("4/5 Starting the service")
         exported(SHIPPED)
 

@@ -10,7 +10,7 @@ from ..training.trainer import train_on_ray
 from .outlet import outlet_for
 
 
-def train_home(home: Home, neo4j: Neo4jLease, recipe: Recipe) -> tuple[str, bool]:
+def train_home(home: Home, neo4j: Neo4jLease, recipe: Recipe, author: str) -> tuple[str, bool]:
     """Returns the version, and whether it went live. The home is not held meanwhile: a service may start."""
     with outlet_for(home, neo4j) as outlet:
         outlet.rebuild()
@@ -18,6 +18,6 @@ def train_home(home: Home, neo4j: Neo4jLease, recipe: Recipe) -> tuple[str, bool
     version = train_on_ray(home, neo4j.address(), through, recipe, say)
     with outlet_for(home, neo4j) as outlet, Journal(home) as journal:
         if first := journal.epoch().model_version == BASELINE_VERSION:
-            outlet.promote(version)
+            outlet.promote(version, author)
             outlet.wait_for_graph()
     return version, first

@@ -37,7 +37,9 @@ class Outlet(Protocol):
 
     def rebuild(self) -> None: ...
 
-    def promote(self, version: str) -> None: ...
+    def promote(self, version: str, author: str) -> None: ...
+
+    def adopt(self, policy: str, author: str, note: str | None) -> None: ...
 
     def wait_for_graph(self) -> int:
         """Until Neo4j holds what the journal holds now. Returns the last event's number."""
@@ -74,8 +76,14 @@ class _Direct:
         if self._journal.awaits_rebuild():
             self.add([Rebuild(time=clock.now(), stamped=True, through=self._journal.head())])
 
-    def promote(self, version: str) -> None:
-        self.add([ModelChange(time=clock.now(), stamped=True, version=version)])
+    def promote(self, version: str, author: str) -> None:
+        self.add([ModelChange(time=clock.now(), stamped=True, version=version, author=author)])
+
+    def adopt(self, policy: str, author: str, note: str | None) -> None:
+        from ..engine.policies import next_policy
+
+        if change := next_policy(self._journal, policy, author, note):
+            self.add([change])
 
     def wait_for_graph(self) -> int:
         assert self._neo4j
@@ -99,8 +107,11 @@ class _Remote:
     def rebuild(self) -> None:
         self._client.call(self._client.admin.Rebuild, pb.RebuildRequest(), None)
 
-    def promote(self, version: str) -> None:
-        self._client.call(self._client.admin.Promote, pb.PromoteRequest(version=version), None)
+    def promote(self, version: str, author: str) -> None:
+        self._client.call(self._client.admin.Promote, pb.PromoteRequest(version=version, author=author), None)
+
+    def adopt(self, policy: str, author: str, note: str | None) -> None:
+        self._client.call(self._client.admin.Adopt, pb.AdoptRequest(text=policy, author=author, note=note or ""), None)
 
     def wait_for_graph(self) -> int:
         target, report, healthy_at = self._client.status().journal_events, throttled(_report_lag), time.monotonic()

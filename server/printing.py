@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import msgspec
 
-from ..core.decision import Decision, Explanation
+from ..core.decision import TOP_REASONS, Decision, Explanation
 
 Row = Mapping[str, Any]
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -79,7 +79,8 @@ def write_csv(rows: Iterable[Row], file: IO[str]) -> None:
 
 
 def decision_line(decision: Decision) -> str:
-    reason = plain(decision.reasons[0].text) if decision.reasons and decision.action != "allow" else ""
+    reason = plain(decision.reasons[0].text) if decision.reasons and decision.called_for != "allow" else ""
+    reason += f" (in shadow: {decision.shadow_action})" * (decision.shadow_action not in (None, "allow"))
     reason += " (degraded)" * decision.degraded
     return f"{plain(decision.id):<16} {decision.score:6.2f}  {decision.action:<8} {reason}".rstrip()
 
@@ -88,8 +89,12 @@ def print_explanation(explanation: Explanation) -> None:
     decision = explanation.decision
     print(
         f"{_SUBJECTS[decision.subject]} {plain(decision.id)}: {decision.action}, "
-        f"score {decision.score:.1f}, model {decision.model_version}"
+        f"score {decision.score:.1f}, model {decision.model_version}, policy {decision.policy_version}"
     )
+    if decision.shadow_action:
+        print(f"This was in shadow mode. The answer would have been {decision.shadow_action}")
+    if decision.called_for != (decision.shadow_action or decision.action):
+        print(f"It called for {decision.called_for}, which the channel or the breaker changed")
     if decision.degraded:
         print(f"This answer was degraded. The engine would have scored it {explanation.replayed_score:.1f}")
     parts = (
@@ -108,5 +113,21 @@ def print_explanation(explanation: Explanation) -> None:
             for e in decision.subgraph.edges
         ]
         print_table(rows)
+        print(f"Without them, the score would have been {explanation.score_without_edges:.1f}")
     if decision.subgraph:
         print(f"\nIn Neo4j: {decision.subgraph.cypher}")
+
+
+def print_second_opinions(explanation: Explanation) -> None:
+    if change := explanation.counterfactual:
+        print(f"\nIt would have been allowed, with a score of {change.score:.1f}, if")
+        for item in change.changes:
+            print(f"  {plain(item.instead)}\n    instead of: {plain(item.was)}")
+    print(f"\nLIME, a line through the scores nearby (R² {explanation.lime.r_squared:.2f}):")
+    for reason in explanation.lime.weights[:TOP_REASONS]:
+        print(f"  {reason.contribution:+.2f}  {plain(reason.text)}")
+    if tree := explanation.surrogate:
+        print(
+            f"\nA shallow tree, which agrees with the model {tree.agreement:.0%} of the time, gives {tree.score:.1f}:"
+        )
+        print(*(f"  {step}" for step in tree.path), sep="\n")

@@ -94,9 +94,13 @@ class Rpc:
     @_rpc
     async def Explain(self, request: pb.ExplainRequest, context: Any) -> pb.Explanation:
         explanation = await self._service.explainer.explain(
-            request.source or DEFAULT_SOURCE, request.id, request.subject
+            request.source or DEFAULT_SOURCE, request.id, request.subject, plots=request.plots
         )
         return wire.to_message(pb.Explanation, explanation)
+
+    @_rpc
+    async def GetReport(self, request: pb.ReportRequest, context: Any) -> pb.Report:
+        return wire.to_message(pb.Report, await self._service.report(request.case_id))
 
     @_rpc
     async def Judge(self, request: pb.Verdict, context: Any) -> pb.JudgeResponse:
@@ -121,7 +125,12 @@ class Rpc:
 
     @_rpc
     async def Promote(self, request: pb.PromoteRequest, context: Any) -> pb.Status:
-        await self._sequencer.promote(request.version)
+        await self._sequencer.promote(request.version, request.author)
+        return self._status()
+
+    @_rpc
+    async def Adopt(self, request: pb.AdoptRequest, context: Any) -> pb.Status:
+        await self._service.policies.adopt(request.text, request.author, request.note or None)
         return self._status()
 
     async def _score_one(self, event: Scored, options: Any, context: Any) -> pb.Decision:

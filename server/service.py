@@ -4,8 +4,11 @@ import asyncio
 import time
 from typing import Any
 
+from ..cases.case_file import read_case
 from ..cases.explain import Explainer
-from ..cases.verdicts import labels_for
+from ..cases.report import Report, render
+from ..cases.report_job import ReportJob
+from ..cases.verdicts import close_case, labels_for
 from ..core.errors import InvalidInput, NotFound
 from ..core.home import Home
 from ..core.intake import Fields, Intake, Micros
@@ -19,12 +22,14 @@ from ..engine.sequencer import Sequencer
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Stamp, Store
 from .intel_desk import IntelDesk
+from .policy_desk import PolicyDesk
 
 _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
-_RING_NICENESS = 10
+_REPORT_PAUSE_S = 0.5
+_NICENESS = 10
 _DRAIN_SECONDS = 10
 
 
@@ -35,16 +40,19 @@ class Service:
         self.sequencer = Sequencer(home, journal)
         self.explainer = Explainer(home, self.sequencer)
         self.intel = IntelDesk(home, self.sequencer)
+        self.policies = PolicyDesk(home, self.sequencer)
         self.grpc_address = ""
+        self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
         self._rings, self._searched, self._search_began = (
-            Background(RingJob, home, neo4j, _RING_NICENESS),
+            Background(RingJob, home, neo4j, _NICENESS),
             0,
             time.monotonic(),
         )
 
     async def start(self) -> None:
         warming = self._graph.actor.warm.remote()
+        await self.policies.take_file()
         await self.sequencer.start()
         self.intel.warm()
         await asyncio.wait([asyncio.ensure_future(warming)], timeout=_DRAIN_SECONDS)
@@ -53,6 +61,9 @@ class Service:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.sequencer.run())
             tasks.create_task(self.sequencer.engine.watch())
+            tasks.create_task(self.sequencer.rescore_degraded())
+            tasks.create_task(self.policies.watch())
+            tasks.create_task(self._reports.run(self._after_reports))
             tasks.create_task(self._graph.run(self._after_graph_batch))
             tasks.create_task(self._rings.run(self._after_ring_search))
 
@@ -63,15 +74,21 @@ class Service:
             await asyncio.sleep(0.05)
 
     def status(self) -> Status:
-        head = self.journal.head()
+        head, referee = self.journal.head(), self.sequencer.referee
+        problems = self._graph.error, self._rings.error, self._reports.error
         return Status(
             ready=self.sequencer.engine.actor is not None,
             model_version=self.journal.epoch().model_version,
+            policy_version=referee.version,
+            shadow=referee.policy.shadow,
+            breaker_open=referee.breaker_open,
+            awaiting_rescore=self.journal.degraded_count(),
             journal_events=head,
             graph_lag_events=head - self._stamp.cursor,
             set_aside_events=self._stamp.set_aside,
             ring_lag_events=head - self._searched,
-            problems=list(dict.fromkeys(job.error for job in (self._graph, self._rings) if job.error)),
+            problems=list(dict.fromkeys(filter(None, problems))),
+            warnings=list(filter(None, (self.policies.problem, self._report_problem))),
             grpc_address=self.grpc_address,
             neo4j_uri=self._neo4j.uri,
         )
@@ -83,7 +100,15 @@ class Service:
 
         labels = await asyncio.to_thread(prepare)
         await self.sequencer.submit(labels)
+        await asyncio.to_thread(close_case, verdict, self.intake, self.store)
         return len(labels)
+
+    async def report(self, case_id: str) -> Report:
+        return await asyncio.to_thread(lambda: render(self.home, read_case(self.store, case_id)))
+
+    async def _after_reports(self, result: tuple[bool, str | None]) -> float:
+        more, self._report_problem = result
+        return 0 if more else _REPORT_PAUSE_S
 
     async def _after_graph_batch(self, result: tuple[Stamp, list[dict[str, Any]]]) -> float:
         self._stamp, verdicts = result

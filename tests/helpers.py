@@ -20,6 +20,9 @@ from ringfence.core.rows import to_rows
 from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
+from ringfence.engine.policies import checked_policy
+from ringfence.fusion.lists import Lists
+from ringfence.fusion.referee import Referee
 from ringfence.proto import ringfence_pb2 as pb
 from ringfence.sources.simulator import USUAL_END
 
@@ -140,11 +143,15 @@ def all_payments(engine):
     return np.arange(engine.index.payment_count, dtype=np.int32)
 
 
-def judged(events, model=None):
-    """The decision on the last event."""
-    engine = engine_with(events, model)
-    (scores,) = engine.judge(rows_of(events[-1:])).values()
-    return Answerer(engine).answers(scores, np.ones(1, bool))[0].decision
+def judged(events, model=None, policy=""):
+    """The decision on the last event, with no journal."""
+    engine, referee = engine_with(events, model), Referee(checked_policy(f"format = 1\n{policy}"), Lists())
+    (scores,) = engine.judge(rows := rows_of(events[-1:])).values()
+    answerer, prospect = Answerer(engine, referee.policy), referee.prospect(events[-1])
+    grades = answerer.grade(scores, rows["channel"][:1], np.frombuffer(prospect.fits, bool)[None])
+    (answer,) = answerer.answers(scores, np.ones(1, bool), grades)
+    referee.decide(answer.decision, events[-1], prospect, answer.matched)
+    return answer.decision
 
 
 def stix(kind, name, **fields):

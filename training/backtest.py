@@ -11,15 +11,18 @@ from scipy.special import expit
 from ..core import clock
 from ..core.decision import ACTIONS
 from ..core.errors import InvalidInput, RingfenceError
+from ..core.events import Payment
 from ..core.progress import say
 from ..core.rows import PAYMENT
 from ..core.scorer import GROUPS
 from ..core.tables import Array
 from ..engine.engine import Engine
 from ..engine.ring_search import PaymentLabels, search_rings
+from ..fusion.policy import Policy
 from ..graph.ring_profile import Ring, profile_ring
 from ..sources.simulator import is_simulated
 from . import rivals
+from .acting import SCORED_AT_ONCE, PolicyRun
 from .fit import fit_model
 from .history import History
 from .recipe import Recipe
@@ -27,7 +30,6 @@ from .report import Trial, write_report
 from .truth import read_truth, truth_from_labels
 
 _TRAINING_SHARE = 0.7
-_SCORED_AT_ONCE = 8_192
 _NETWORKS = {"gnn": "gnn_payment", "sequence": "sequence"}
 _RING_LEAD = 10 * clock.DAY  # a ring that is under way at the cut is seen whole
 
@@ -39,6 +41,7 @@ def run_backtest(
     recipe: Recipe,
     truth_file: Path | None = None,
     bank_score: str | None = None,
+    policy: Policy | None = None,
 ) -> dict[str, Any]:
     out.mkdir(parents=True, exist_ok=True)
     given_truth = read_truth(truth_file) if truth_file else None
@@ -57,15 +60,16 @@ def run_backtest(
     engine.apply(rows)
     lead = int(np.searchsorted(engine.index.payments["time"], cut - _RING_LEAD))
     log_odds = np.full(len(seqs), np.nan)
-    log_odds[lead:first] = _score(engine, lead, first)[0]
-    log_odds[first:], actions, components, *_ = scored = _score(engine, first, len(seqs))
+    for part in _parts(lead, first):
+        log_odds[part] = engine.payments.score(part).log_odds
+    log_odds[first:], weighted, actions, components, networks = _decide(engine, first, events, policy or Policy())
     columns = {
         "id": [event.id for event in events],
-        "score": 100 * expit(scored[0]),
+        "score": 100 * expit(weighted),
         "action": np.array(ACTIONS)[actions],
     }
     columns |= {group: pa.array(components[:, at], from_pandas=True) for at, group in enumerate(GROUPS)}
-    columns |= {name: 100 * expit(own) for name, own in zip(_networks(engine), scored[3].T, strict=True)}
+    columns |= {name: 100 * expit(own) for name, own in zip(_networks(engine), networks.T, strict=True)}
     pq.write_table(pa.table(columns), out / "scores.parquet")
 
     found = search_rings(engine, np.arange(lead, len(seqs), dtype=np.int32), log_odds, PaymentLabels(rows))
@@ -75,7 +79,7 @@ def run_backtest(
     truth = truth_from_labels(engine.index, rows, recipe.label_delay)[first:]
     if given_truth is not None:
         truth = np.array([given_truth.get(event.id, np.nan) for event in events], float)
-    contenders = {"Ringfence": scored[0], "Rules and regression": by_rules}
+    contenders = {"Ringfence": weighted, "Rules and regression": by_rules}
     contenders |= {} if own_score is None else {"The bank's own score": own_score}
     flagged = set(seqs[first:][actions > 0].tolist())
     trial = Trial(path.resolve().name, is_simulated(path), model, cut, events, truth, contenders, rings, flagged)
@@ -98,12 +102,20 @@ def _networks(engine: Engine) -> dict[str, int]:
     return {name: engine.payments.columns[code] for name, code in _NETWORKS.items() if code in engine.payments.columns}
 
 
-def _score(engine: Engine, start: int, stop: int) -> list[Array]:
-    """Log-odds, actions, components, and the networks' own log-odds."""
-    parts, columns = [], list(_networks(engine).values())
-    for payments in np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // _SCORED_AT_ONCE + 1):
-        scores = engine.payments.score(payments)
-        parts.append((scores.log_odds, scores.actions, scores.components, scores.signals[:, columns].astype(float)))
+def _parts(start: int, stop: int) -> list[Array]:
+    return np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // SCORED_AT_ONCE + 1)
+
+
+def _decide(engine: Engine, first: int, events: list[Payment], policy: Policy) -> list[Array]:
+    """The model's log-odds; those under the policy, with its actions and components; and the networks' own."""
+    parts, columns, run = [], list(_networks(engine).values()), PolicyRun(engine.payments, policy)
+    for part in _parts(first, first + len(events)):
+        grades, actions, _ = run.act(
+            scores := engine.payments.score(part), events[part[0] - first : part[-1] - first + 1]
+        )
+        parts.append(
+            (scores.log_odds, grades.log_odds, actions, grades.components, scores.signals[:, columns].astype(float))
+        )
     return [np.concatenate(column) for column in zip(*parts, strict=True)]
 
 

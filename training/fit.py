@@ -10,14 +10,14 @@ from ..behavior.dual_fitting import fit_dual
 from ..behavior.model import BehaviorModel
 from ..core import clock
 from ..core.errors import InvalidInput, RingfenceError
+from ..core.events import INCUMBENT_ATTRIBUTE
 from ..core.rows import CURRENCY_NUMBERS, PAYMENT, SESSION, STAFF, blank_foreign_amounts
 from ..core.tables import Array
 from ..engine.engine import Engine
 from ..engine.model import Model
 from ..fusion import defaults
-from ..fusion.fusion import Curve, Fuser, Fusion
+from ..fusion.fusion import Curve, Fusion
 from ..fusion.learner import calibrated, fit_folds, pooled
-from ..fusion.policy import thresholds_for
 from ..gnn import scorer as gnn
 from ..gnn.fitting import Lesson, fit_network
 from ..gnn.motifs import plant_rings
@@ -30,6 +30,7 @@ from .recipe import Recipe
 from .ring_models import fit_hindsight, fit_ring_trees
 from .sequence import with_sequence
 from .staff import FEWEST_SESSIONS, with_staff
+from .traffic import with_traffic
 
 FEWEST_PAYMENTS = 100
 FEWEST_FRAUDS = 30
@@ -55,11 +56,10 @@ class _Fit:
         flows = flows_of(engine.index, examples.payments)
         of_flows = np.searchsorted(examples.payments, flows["payment"])
         curves = [*fusion.curves, *defaults.CONFIRMED, *self._unlearned(engine)]
-        thresholds = thresholds_for(log_odds, examples.represents, calibrated=True)
         return Model(
             networks=networks,
             behavior=behavior,
-            fusion=replace(fusion, curves=curves, calibrated=True, thresholds=thresholds),
+            fusion=replace(fusion, curves=curves, calibrated=True),
             ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
             card=_quality(examples, log_odds),
         )
@@ -85,10 +85,7 @@ class _Fit:
         count, panel, codes = engine.index.payment_count, engine.payments, self._codes(engine)
         signals = panel.measure(self.random.choice(count, min(count, _PERCENTILE_SAMPLE), False).astype(np.int32))
         curves = [*model.fusion.curves, *defaults.on_percentiles(codes, signals[:, [panel.columns[c] for c in codes]])]
-        fuser = Fuser(fusion := replace(model.fusion, curves=[*curves, *self._unlearned(engine)]), panel.signals)
-        log_odds = fuser.bias + fuser.contributions(signals).sum(axis=1)
-        thresholds = thresholds_for(log_odds, np.ones(len(signals)), calibrated=False)
-        return replace(model, fusion=replace(fusion, thresholds=thresholds))
+        return replace(model, fusion=replace(model.fusion, curves=[*curves, *self._unlearned(engine)]))
 
     def _with_lookalikes(self, twin: Engine, examples: Examples) -> Examples:
         """Real rings hide among the supposedly genuine. Those most like planted ones in hindsight change sides."""
@@ -168,7 +165,7 @@ def fit_model(
     behavior = BehaviorModel() if "behavior" in recipe.without else fit_dual(rows, recipe.seed, recipe.effort, say)
     model = Model(behavior=behavior, card={"payments": payments, "supervised": False})
     if payments >= FEWEST_PAYMENTS:
-        model = _fit_payments(_Fit(recipe, behavior, say), rows, until, attributes)
+        model = _fit_payments(_Fit(recipe, behavior, say), rows, until, set(attributes) - {INCUMBENT_ATTRIBUTE})
     return with_staff(model, rows, until, recipe, say)
 
 
@@ -184,6 +181,9 @@ def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str])
             f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels"
         )
     model = fit.with_labels(engine, rows, attributes, examples) if supervised else fit.without_labels(rows)
+    del engine
+    say("Setting thresholds by the latest traffic")
+    model = with_traffic(model, rows, until - recipe.label_delay if supervised else 0, fit.random)
     card = {
         "first_payment": clock.to_iso(int(times.min())),
         "last_payment": clock.to_iso(int(times.max())),

@@ -15,9 +15,9 @@ from ..engine.engine import Engine
 from ..engine.model import Model
 from ..engine.panel import Panel
 from ..fusion import defaults
+from ..fusion.budget import Thresholds
 from ..fusion.fusion import Curve, Fuser, Fusion
 from ..fusion.learner import calibrated, fit_folds
-from ..fusion.policy import Thresholds
 from .examples import FOLDS, time_folds
 from .recipe import Recipe
 

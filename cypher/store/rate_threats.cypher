@@ -19,5 +19,6 @@ CALL (entity, events) {
 WITH row, indicator, events WHERE row.alerts AND events <> []
 MERGE (case:Case {caseId: 'C-threat-' + row.id})
 ON CREATE SET case.kind = 'threat', case.status = 'open', case.openedAt = datetime()
+SET case:Changed
 MERGE (indicator)-[:SUBJECT_OF]->(case)
 FOREACH (event IN events | SET event:Alert MERGE (event)-[:TRIGGERED]->(case))

@@ -11,6 +11,7 @@ from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
 from ..printing import print_fields, print_json, print_rows
 from .options import (
+    AuthorOption,
     EffortOption,
     HomeOption,
     JsonOption,
@@ -72,6 +73,7 @@ def import_(
 
 @app.command()
 def train(
+    author: AuthorOption,
     seed: SeedOption = 0,
     label_delay: LabelDelayOption = "7d",
     without: WithoutOption = "",
@@ -87,7 +89,7 @@ def train(
 
     place, recipe = existing_home(home), _recipe(seed, label_delay, without, effort)
     with neo4j_for(place) as neo4j, private_ray():
-        version, live = train_home(place, neo4j, recipe)
+        version, live = train_home(place, neo4j, recipe, author)
     (print_json if as_json else print_fields)({"version": version, "live": live, **load_model(place, version).card})
     if not live:
         say(f"To put it live: ringfence model promote {version}")
@@ -107,6 +109,7 @@ def backtest(
     bank_score: Annotated[
         str | None, typer.Option(help="The column with the bank's own score, to compare with.")
     ] = None,
+    policy: Annotated[Path | None, typer.Option(help="The policy file that turns scores into actions.")] = None,
     without: WithoutOption = "",
     seed: SeedOption = 0,
     effort: EffortOption = 1.0,
@@ -115,10 +118,12 @@ def backtest(
 ) -> None:
     """Train on the past, and score the rest as if live. Needs no Neo4j."""
     from ...core.intake import parse_time
+    from ...engine.policies import checked_policy, read_policy
     from ...training.backtest import run_backtest
 
     cut = None if train_until is None else parse_time("--train-until", train_until)
-    summary = run_backtest(path, out, cut, _recipe(seed, label_delay, without, effort), truth, bank_score)
+    acting = policy and checked_policy(read_policy(policy))
+    summary = run_backtest(path, out, cut, _recipe(seed, label_delay, without, effort), truth, bank_score, acting)
     (print_json if as_json else print_fields)(summary)
 
 
@@ -136,12 +141,12 @@ def list_models(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
 
 @model.command()
-def promote(version: str, home: HomeOption = None) -> None:
+def promote(version: str, author: AuthorOption, home: HomeOption = None) -> None:
     """Put a version live. A running service answers from the old one until the new one is warm."""
     from ...engine.model import load_model
     from ..outlet import outlet_for
 
     load_model(place := existing_home(home), version)
     with outlet_for(place) as outlet:
-        outlet.promote(version)
+        outlet.promote(version, author)
     print(f"{version} is live")

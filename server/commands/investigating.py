@@ -1,6 +1,5 @@
 """Commands for investigators and analysts."""
 
-import getpass
 import re
 import sys
 from collections.abc import Iterator
@@ -15,11 +14,11 @@ import typer
 from ...cases.library import library
 from ...core import clock
 from ...core.errors import InvalidInput, NotFound
-from ...core.events import DEFAULT_SOURCE
+from ...core.events import DEFAULT_SOURCE, ListEdit
 from ...core.home import Home
 from ...core.progress import say
-from ..printing import print_fields, print_json, print_rows, print_table, write_csv
-from .options import HomeOption, JsonOption, SourceOption, existing_home
+from ..printing import plain, print_fields, print_json, print_rows, print_table, write_csv
+from .options import AuthorOption, HomeOption, JsonOption, SourceOption, existing_home
 
 if TYPE_CHECKING:
     from ...core.intake import Intake
@@ -28,15 +27,13 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
-AuthorOption = Annotated[
-    str, typer.Option(default_factory=getpass.getuser, show_default="your log-in name", help="Who decided.")
-]
 
 
 class Subject(StrEnum):
     account = "account"
     payment = "payment"
     ring = "ring"
+    case = "case"
     session = "session"
     staff_session = "staff_session"
 
@@ -131,12 +128,13 @@ def rings(limit: int = 50, as_csv: CsvOption = False, home: HomeOption = None, a
 
 
 def _judge(home: Path | None, verdict: dict[str, Any]) -> None:
-    from ...cases.verdicts import labels_for
+    from ...cases.verdicts import close_case, labels_for
     from ...engine.journal import Journal
 
     with _acting(place := existing_home(home)) as (store, outlet, intake), Journal(place) as journal:
         labels = labels_for(verdict, intake, journal, store)
         outlet.add(labels)
+        close_case(verdict, intake, store)
     print(f"Journaled {len(labels)} label{'s' * (len(labels) != 1)} by {verdict['author']}")
 
 
@@ -149,13 +147,16 @@ def confirm(
         str | None,
         typer.Option("--type", help="Such as laundering. In a scam, takeover or stolen_card the payer is a victim."),
     ] = None,
+    victim: Annotated[list[str] | None, typer.Option(help="A member of the ring who is a victim after all.")] = None,
+    not_victim: Annotated[list[str] | None, typer.Option(help="One who was taken for a victim, and is none.")] = None,
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
 ) -> None:
-    """Confirm an account, a payment, a session or a ring as fraud."""
+    """Confirm an account, a payment, a session, a ring or a case as fraud."""
     _judge(
         home,
-        {"subject": subject, "id": id, "fraud": True, "fraud_type": fraud_type, "source": source, "author": author},
+        {"subject": subject, "id": id, "fraud": True, "fraud_type": fraud_type, "source": source, "author": author}
+        | {"victims": victim, "not_victims": not_victim},
     )
 
 
@@ -163,8 +164,26 @@ def confirm(
 def clear(
     subject: Subject, id: str, author: AuthorOption, source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None
 ) -> None:
-    """Clear an account, a payment, a session or a ring. This also corrects a confirmation."""
+    """Clear an account, a payment, a session, a ring or a case. This also corrects a confirmation."""
     _judge(home, {"subject": subject, "id": id, "fraud": False, "source": source, "author": author})
+
+
+@app.command("report")
+def case_report(
+    case: str,
+    html: Annotated[bool, typer.Option("--html", help="Print HTML instead of Markdown.")] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a case's report, as the case stands now."""
+    from ...cases.case_file import read_case
+    from ...cases.report import render
+
+    with _reading(place := existing_home(home)) as store:
+        report = render(place, read_case(store, case))
+    print_json(report) if as_json else print(
+        *map(plain, (report.html if html else report.markdown).splitlines()), sep="\n"
+    )
 
 
 @app.command("report-scam")
@@ -180,6 +199,8 @@ def report_scam(
     """Label a victim's payments, open a case, block the payee, list its other victims and write recall requests."""
     from urllib.parse import quote
 
+    from ...cases.case_file import read_case
+    from ...cases.report import write_report
     from ...cases.scam_report import ScamReport
     from ...engine.journal import Journal
 
@@ -188,6 +209,7 @@ def report_scam(
         report = ScamReport.of(journal, source, payments, fraud_type, author)
         outlet.add(report.events(intake))
         report.open_case(store)
+        written = write_report(place, read_case(store, report.case_id))
         (victims, victim_cuts), (recalls, recall_cuts) = report.other_victims(store), report.recalls(store)
     files = {bank: out / f"recall-{report.case_id}-{quote(bank, safe='')[:100]}.csv" for bank in recalls}
     for bank, path in files.items():
@@ -195,6 +217,7 @@ def report_scam(
             write_csv(recalls[bank], file)
     summary = {
         "case": report.case_id,
+        "report": str(written),
         "labelled": payments,
         "blocked": report.payees,
         "recalls": list(map(str, files.values())),
@@ -252,7 +275,7 @@ def show_lists(home: HomeOption = None, as_json: JsonOption = False) -> None:
     from ...fusion.lists import Lists
 
     with Journal(existing_home(home)) as journal:
-        edits = Lists(journal.list_edits()).entries.values()
+        edits = Lists(journal.all_of(ListEdit).values()).entries.values()
     rows = [
         {"list": e.list, "kind": e.kind, "value": e.value, "until": e.expires_at and clock.to_iso(e.expires_at)}
         | {"reason": e.reason, "author": e.author}

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import getpass
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +18,10 @@ SourceOption = Annotated[str, typer.Option(help="The system that the ids belong 
 LabelDelayOption = Annotated[str, typer.Option(help="How long until a payment with no label counts as genuine.")]
 WithoutOption = Annotated[str, typer.Option(help="Leave out: gnn, graph_features, behavior, threat.", metavar="PART,…")]
 EffortOption = Annotated[float, typer.Option(min=0.05, max=10, help="Scales training's epochs and trees.")]
+AuthorOption = Annotated[
+    str, typer.Option(default_factory=getpass.getuser, show_default="your log-in name", help="Who decided.")
+]
+SubjectOption = Annotated[str, typer.Option(help="transaction, session or staff_session, where they share an id.")]
 
 
 def home_at(path: Path | None) -> Home:

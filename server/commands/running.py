@@ -10,8 +10,8 @@ import typer
 from ...core.errors import Unavailable
 from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
-from ..printing import decision_line, print_explanation, print_fields, print_json, print_rows
-from .options import HomeOption, JsonOption, SeedOption, SourceOption, home_at
+from ..printing import decision_line, print_explanation, print_fields, print_json, print_rows, print_second_opinions
+from .options import HomeOption, JsonOption, SeedOption, SourceOption, SubjectOption, home_at
 
 app = typer.Typer()
 app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list and revoke API keys.")
@@ -102,7 +102,8 @@ def score(
 @app.command()
 def explain(
     id: str,
-    subject: Annotated[str, typer.Option(help="transaction, session or staff_session, where they share an id.")] = "",
+    subject: SubjectOption = "",
+    plots: Annotated[Path | None, typer.Option(help="Write the shap library's plots into this folder.")] = None,
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -111,12 +112,18 @@ def explain(
     from ..client import Client
 
     with Client.for_home(home_at(home).path) as client:
-        explanation = client.explain(id, source, subject=subject, timeout_s=600)
+        explanation = client.explain(id, source, subject=subject, plots=plots is not None, timeout_s=600)
+    if plots:
+        plots.mkdir(parents=True, exist_ok=True)
+        for plot in explanation.plots:
+            (plots / f"{plot.name}.svg").write_text(plot.svg, encoding="utf-8")
+        explanation.plots = []
     if as_json:
         fields = msgspec.to_builtins(explanation)
         print_json(fields.pop("decision") | fields)
     else:
         print_explanation(explanation)
+        print_second_opinions(explanation)
 
 
 @keys.command()

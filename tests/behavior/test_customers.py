@@ -13,6 +13,7 @@ from ringfence.core.clock import DAY
 from ringfence.core.errors import InvalidInput
 from ringfence.core.events import Outcome
 from ringfence.core.rows import SESSION
+from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
 from ringfence.training.fit import fit_model
@@ -112,7 +113,9 @@ def test_trained_scorers_find_takeovers_and_name_what_drove_them(model, bank, ba
     (engine := Engine(model)).apply(bank_rows)
     scores = engine.logins.score(np.arange(engine.count(SESSION), dtype=np.int32))
     fraud = pd.read_parquet(bank / "all/truth_of_sessions.parquet").fraud
-    assert roc_auc_score(fraud, scores.log_odds) > 0.95 and np.mean(scores.actions[~fraud] > 0) < 0.03
+    assert (
+        roc_auc_score(fraud, scores.log_odds) > 0.95 and np.mean(Answerer(engine).grade(scores).flagged[~fraud]) < 0.03
+    )
     assert {"typing", "navigation", "payments"} <= model.behavior.networks.keys()
     usual, odd = (engine_with([*USUAL, pay("a", "x", amount, 720)], model).payments for amount in (22, 4000))
     own, other = (panel.measure(np.array([30], np.int32))[0, panel.columns["behavior_score"]] for panel in (usual, odd))

@@ -3,6 +3,7 @@ import pytest
 from helpers import at, judged, label, pay, rows_of, shift
 
 from ringfence.core.rows import STAFF
+from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
 from ringfence.training.fit import fit_model
@@ -99,4 +100,6 @@ def test_labels_bring_in_the_trees_and_no_payments_are_needed(office):
     assert model.card["staff_supervised"] and model.fusion == Model().fusion
     (engine := Engine(model)).apply(rows)
     scores = engine.judge(rows_of([work("e1", DAYS, scale=6), work("e1", DAYS + 1)]))[STAFF]
-    assert (scores.actions > 0).tolist() == [True, False] and not np.isnan(scores.signals[:, -2:]).any()
+    assert (
+        Answerer(engine).grade(scores).flagged.tolist() == [True, False] and not np.isnan(scores.signals[:, -2:]).any()
+    )

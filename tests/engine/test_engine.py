@@ -9,7 +9,8 @@ from helpers import all_payments, engine_with, log_in, mixed_events, pay, rows_o
 from ringfence.core.errors import RingfenceError
 from ringfence.core.home import Home
 from ringfence.core.rows import PAYMENT, SESSION, STAFF, heads, to_rows
-from ringfence.engine.answers import MOST_EDGES, Answerer
+from ringfence.engine.answers import Answerer
+from ringfence.engine.citing import MOST_EDGES
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import load_model, save_model
 

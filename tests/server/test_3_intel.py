@@ -26,8 +26,9 @@ def test_a_report_changes_the_next_score_and_looks_back(running, client, ask):
     after = client.score(payment("after", "carol"))
     assert (
         after.action == "step_up"
-        and "185.99.2.117 is listed under botnet controller in Wave 7" in after.reasons[0].text
+        and "185.99.2.117 is listed under botnet controller in Wave 7" in after.reasons[1].text
     )
+    assert after.reasons[0].code == "rule:strong_threat"
     assert {(edge.source, edge.type, edge.target) for edge in after.subgraph.edges} >= {
         ("Account:carol", "PERFORMS", "Transaction:after"),
         ("Account:carol", "USES", "IP:185.99.2.117"),

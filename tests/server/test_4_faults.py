@@ -1,9 +1,13 @@
 """Always an answer, and answered means stored. These run last: they kill parts of the service."""
 
+import sqlite3
+
 import psutil
 import pytest
 from helpers import descendant, payment, settled, wait_until
 
+from ringfence.core.decision import decode_decision, encode_decision
+from ringfence.proto import ringfence_pb2 as pb
 from ringfence.server.client import Client
 
 
@@ -23,8 +27,9 @@ def test_a_second_serve_is_refused(running):
     assert "in use" in running("serve", code=1).stderr
 
 
-def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, client):
+def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, client, ask):
     running("list", "block", "account", "crook")
+    client.ingest([pb.Event(label=pb.Label(subject="account", id="frozen", fraud=True))])
     engines = [
         p for p in psutil.Process(running.server.pid).children(recursive=True) if "EngineHost" in " ".join(p.cmdline())
     ]
@@ -41,6 +46,12 @@ def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, cli
     after = client.score(payment("thawed", "f1", "frozen2", "400"), include_subgraph=True)
     assert not after.degraded and {"to-frozen", "to-crook"} <= cites(after)
     assert client.score(payment("to-frozen", "f1", "frozen", "400")) == late
+    wait_until(lambda: client.status().awaiting_rescore == 0)
+    settled(client)
+    cypher = "MATCH (t:Alert {transactionId: 'to-frozen'})-->(:Case) RETURN "
+    assert ask(f"{cypher}[t.action, t.calledFor, t.degraded, t.score > 0] AS s") == [
+        {"s": ["allow", "review", True, True]}
+    ]
 
 
 def test_a_killed_engine_is_replaced(running, client):
@@ -90,3 +101,21 @@ def test_answers_outlive_a_killed_server_and_ctrl_c_leaves_no_process(running, c
     started = psutil.Process(running.server.pid).children(recursive=True)
     running.stop()
     assert alive() == []
+
+
+def test_past_decisions_replay_with_no_service_and_a_tampered_one_does_not(running):
+    """By now the home has seen imports, restarts, policies, list edits, degraded answers and two models."""
+    results = running.json(
+        "replay", "scored-first", "imported-first", "too-late", "under-rule", "to-crook", "--last", 40
+    )
+    assert all(result["matches"] for result in results)
+    assert all(
+        len({result["stored"][field] for result in results}) > 1
+        for field in ("model_version", "policy_version", "degraded")
+    )
+    with sqlite3.connect(running.home / "journal.sqlite") as journal:
+        key = "Payment\ndefault\nlast-words"
+        decision = decode_decision(journal.execute("SELECT decision FROM events WHERE key = ?", [key]).fetchone()[0])
+        decision.action = "block"
+        journal.execute("UPDATE events SET decision = ? WHERE key = ?", [encode_decision(decision), key])
+    assert "DIFFERS in action" in running("replay", "last-words", code=1).stdout
