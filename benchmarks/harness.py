@@ -21,7 +21,9 @@ def ringfence(*arguments: object) -> Any:
 
 @contextmanager
 def serving(home: Path) -> Iterator[None]:
-    with subprocess.Popen([RINGFENCE, "serve", "--port", "0", "--home", home], start_new_session=True) as server:
+    with subprocess.Popen(
+        [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home], start_new_session=True
+    ) as server:
         try:
             ringfence("status", "--wait", 600, "--home", home)
             yield

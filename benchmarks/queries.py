@@ -68,13 +68,13 @@ def time_library(store: Store) -> dict[str, Any]:
         if anchor := next((anchor for anchor in mixes if anchor in query.parameters), None):
             times = [seconds(store, name, {anchor: generator.choice(mixes[anchor])}) for _ in range(WARM_UPS + RUNS)]
             anchored[name] = round(1000 * float(np.percentile(times[WARM_UPS:], 95)), 1)
-        else:
+        elif all(parameter.default for parameter in query.parameters.values()):
             whole = {"days": DAYS} if "days" in query.parameters else {}
             sweeps[name] = {
                 "default": round(seconds(store, name, {}), 2),
                 "all_days": round(seconds(store, name, whole), 2),
             }
-        say(f"{name}: {anchored.get(name) or sweeps[name]}")
+        say(f"{name}: {anchored.get(name) or sweeps.get(name)}")
     return {
         "payments": store.read("RETURN COUNT { (:Transaction) } AS count")[0]["count"],
         "anchored_p95_ms": max(anchored.values()),

@@ -8,6 +8,7 @@ from ..cypher import statement
 from ..graph.store import Store
 
 MOST_EVENTS = 200
+EVENT_FIELDS = statement("event_fields")
 
 
 class Member(msgspec.Struct):
@@ -30,6 +31,7 @@ class CaseEvent(msgspec.Struct):
     id: str
     source: str
     subject: str
+    seq: int
     time: int  # in seconds
     doer: str | None
     payee: str | None
@@ -92,6 +94,6 @@ def money_text(amount: float, currency: str | None) -> str:
 
 
 def read_case(store: Store, id: str, most_events: int = MOST_EVENTS) -> CaseFile:
-    if not (found := store.read(statement("read_case"), id=id, limit=most_events)):
+    if not (found := store.read(statement("read_case", event_fields=EVENT_FIELDS), id=id, limit=most_events)):
         raise NotFound(f"There is no case {id!r}. See: ringfence query cases")
     return msgspec.convert(found[0], CaseFile)

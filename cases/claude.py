@@ -62,9 +62,10 @@ class Facts:
             "reasons": [
                 {
                     "text": "a rule of the bank applied" if code.startswith("rule:") else text.partition(" (")[0],
-                    "alerts": count,
+                    "in": self._mask("EVENT", ids[0]),
+                    "events_with_this_signal": len(ids),
                 }
-                for code, text, count in commonest_reasons(case)
+                for code, text, ids in commonest_reasons(case)
             ],
         }
         if case.ring:

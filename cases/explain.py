@@ -4,7 +4,7 @@ from typing import Any
 
 from ray.exceptions import RayError
 
-from ..core.decision import Change, Counterfactual, Explanation
+from ..core.decision import Change, Counterfactual, Explanation, Inspection
 from ..core.errors import Unavailable
 from ..core.events import ListEdit
 from ..core.home import Home
@@ -16,7 +16,7 @@ from ..engine.model import load_model
 from ..engine.policies import parsed, policy_at
 from ..engine.sequencer import Sequencer
 from ..engine.subgraph import build_subgraph
-from ..engine.turn import ask_about, name_indicator
+from ..engine.turn import ask_about, complete, name_indicator
 from ..fusion.lists import Lists
 from ..fusion.referee import Prospect, Referee, list_reason, rule_reason
 from .analysis import Analyst
@@ -59,6 +59,19 @@ class Explainer:
         if plots:
             explanation.plots = await self._ask_analyst("plot", again.answer.decision.bias, again.contributions)
         return explanation
+
+    async def inspect(self, source: str, id: str, subject: str = "") -> Inspection:
+        """By the live engine alone, so it never waits for history to load."""
+        journal = self._sequencer.journal
+        event, own, carrier = journal.stored(source, id, subject)
+        since, policy = policy_at(journal)
+        referee = Referee(parsed(policy.text), Lists(), policy.version)
+        asked = ask_about([(own.seq, event)], DECISION_WITH_EVIDENCE, since, [prospect := referee.prospect(event)])
+        answer, baseline = await self._sequencer.ask_engine("inspect", asked, journal.head())
+        if carrier and carrier.decision and not carrier.decision.degraded:
+            return Inspection(carrier.decision, baseline)
+        answer.decision.rescored, cited = True, journal.at(edge[0] for edge in answer.evidence)
+        return Inspection(complete(answer, event, own.seq, referee, prospect, cited, count=False), baseline)
 
     async def _ask_analyst(self, method: str, *arguments: Any) -> Any:
         self._analyst = self._analyst or start_actor(Analyst, self._home, _ANALYST_NICENESS)

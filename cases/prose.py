@@ -1,6 +1,6 @@
 """A case in words, from a template."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 
 import msgspec
 
@@ -50,13 +50,13 @@ def _named(names: list[str]) -> str:
     return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
 
 
-def commonest_reasons(case: CaseFile) -> list[tuple[str, str, int]]:
-    """Each code, its text at the riskiest event that has it, and how many events have it."""
-    texts: dict[str, list[str]] = defaultdict(list)
+def commonest_reasons(case: CaseFile) -> list[tuple[str, str, list[str]]]:
+    """Each code, its text at the riskiest event that has it, and the ids of the events that have it, that one first."""
+    found: dict[str, tuple[str, str, list[str]]] = {}
     for event in sorted(case.events, key=lambda event: -(event.score or 0)):
         for code, text in zip(event.reason_codes or [], event.reasons or [], strict=False):
-            texts[code].append(text)
-    return sorted(((code, own[0], len(own)) for code, own in texts.items()), key=lambda item: -item[2])[:_MOST_REASONS]
+            found.setdefault(code, (code, text, []))[2].append(event.id)
+    return sorted(found.values(), key=lambda reason: -len(reason[2]))[:_MOST_REASONS]
 
 
 def from_template(case: CaseFile) -> Prose:
@@ -92,8 +92,8 @@ def _behaviour(case: CaseFile) -> list[str]:
     for role, words in roles.items():
         if accounts := [member.account for member in case.members if member.role == role]:
             lines.append(f"{words}: {_named(accounts)}.")
-    for _, text, count in commonest_reasons(case):
-        lines.append(f"{text[:1].upper()}{text[1:]}." + f" This was a reason in {count} alerts." * (count > 1))
+    for _, text, (first, *others) in commonest_reasons(case):
+        lines.append(f"In {first}, {text}." + f" The same signal counted in {len(others)} more." * bool(others))
     return lines or ["No decision in this case has reasons on record."]
 
 
@@ -104,7 +104,7 @@ def _risk(case: CaseFile) -> str:
             money_text(amount or 0, case.currency)
             for amount in (case.ring.money_in, case.ring.money_out, case.money_at_risk)
         )
-        parts.append(f"{entered} entered the ring and {left} left it. As far as this bank can see, {inside} is inside.")
+        parts.append(f"The ring took in {entered}, and {left} left it. As far as this bank can see, {inside} is inside.")
     elif case.money_at_risk:
         parts.append(f"{money_text(case.money_at_risk, case.currency)} is at risk.")
     if decided := [event for event in case.events if event.action]:

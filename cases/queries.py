@@ -30,7 +30,8 @@ def run_query(store: Store, name: str, given: Mapping[str, object], *, to_draw: 
     query = library()[name]
     records = _records(store, query.cypher if to_draw else query.without_paths, query.arguments(given), check=False)
     rows = [
-        {name: _plain(value) for name, value in record.items() if name not in ("graph", "cut")} for record in records
+        {name: plain_value(value) for name, value in record.items() if name not in ("graph", "cut")}
+        for record in records
     ]
     # A search that was cut short and found nothing still gives one row, to say so.
     rows = [row for row in rows if any(value not in (None, []) for value in row.values())]
@@ -41,7 +42,7 @@ def run_query(store: Store, name: str, given: Mapping[str, object], *, to_draw: 
 def run_cypher(store: Store, cypher: str, parameters: Mapping[str, Any]) -> Answer:
     records = _records(store, cypher, parameters, check=True)
     cuts = [f"Only the first {MOST_ROWS:,} rows are shown."] * (len(records) > MOST_ROWS)
-    return Answer([_plain(record) for record in records[:MOST_ROWS]], cuts, list(_elements(records[:MOST_ROWS])))
+    return Answer([plain_value(record) for record in records[:MOST_ROWS]], cuts, list(_elements(records[:MOST_ROWS])))
 
 
 def _records(store: Store, cypher: str, parameters: Mapping[str, Any], *, check: bool) -> list[dict[str, Any]]:
@@ -65,19 +66,19 @@ def _require_read_only(summary: Any) -> None:
             raise Forbidden("ringfence query reads the graph only: it loads no files or URLs, and calls no plugins")
 
 
-def _plain(value: Any) -> Any:
+def plain_value(value: Any) -> Any:
     if isinstance(value, Node):
-        return {"labels": sorted(value.labels), **_plain(dict(value))}
+        return {"labels": sorted(value.labels), **plain_value(dict(value))}
     if isinstance(value, Relationship):
-        return {"type": value.type, **_plain(dict(value))}
+        return {"type": value.type, **plain_value(dict(value))}
     if isinstance(value, Path):
         steps = itertools.chain.from_iterable(zip(value.relationships, value.nodes[1:], strict=True))
-        return _plain([value.start_node, *steps])
+        return plain_value([value.start_node, *steps])
     if hasattr(value, "iso_format"):
         return re.sub(r"\.0+(?=[+-]|$)|(?<=\.\d{6})000", "", value.iso_format()).replace("+00:00", "Z")
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+        return {name: plain_value(item) for name, item in value.items()}
+    return [plain_value(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _elements(value: Any) -> Iterator[Node | Relationship]:

@@ -63,13 +63,13 @@ def _template(name: str) -> jinja2.Template:
     return environment.from_string(Path(__file__).with_name(name).read_text(encoding="utf-8"))
 
 
-def _flow(case: CaseFile) -> tuple[dict[str, drawing.Dot], list[drawing.Arrow]]:
+def flow_of(case: CaseFile) -> tuple[dict[str, drawing.Dot], list[drawing.Arrow]]:
     roles, dots, arrows = {member.account: member.role for member in case.members}, {}, []
     for payment in case.payments:
         ends = []
         for id, merchant in ((payment.doer, False), (payment.payee, payment.to_merchant)):
             kind = "Merchant" if merchant else roles.get(id, "Account") if id else "Cash"
-            ends.append(key := f"{kind}:{id}")
+            ends.append(key := f"{'merchant' if merchant else 'account' if id else 'cash'}:{id}")
             dots[key] = drawing.Dot(id or "cash", kind)
         arrows.append(drawing.Arrow(ends[0], ends[1], payment.amount))
     return dots, arrows
@@ -84,7 +84,7 @@ def _prose(home: Home, case: CaseFile) -> tuple[Prose, str]:
 
 
 def render(home: Home, case: CaseFile) -> Report:
-    (prose, writer), (dots, arrows) = _prose(home, case), _flow(case)
+    (prose, writer), (dots, arrows) = _prose(home, case), flow_of(case)
     fields = {
         "case": case,
         "opened": minute_of(case.opened),

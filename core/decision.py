@@ -103,6 +103,13 @@ class Plot(msgspec.Struct):
     svg: str
 
 
+class Inspection(msgspec.Struct):
+    """A quick look at any stored event. Where no engine had decided it, the decision is `rescored`."""
+
+    decision: Decision
+    baseline: list[Reason]  # how it compares with the same person's past
+
+
 class Explanation(msgspec.Struct, kw_only=True):
     """The stored decision, with its subgraph, and what recomputing it from the journal gives."""
 

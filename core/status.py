@@ -17,4 +17,13 @@ class Status(msgspec.Struct, kw_only=True):
     problems: list[str]
     warnings: list[str]
     grpc_address: str
+    console_url: str
     neo4j_uri: str
+
+
+class Load(msgspec.Struct):
+    """Of the last two minutes. Latency is that of a scoring call, inside the service."""
+
+    payments_per_second: list[int]  # the latest whole second last
+    p50_ms: float | None
+    p99_ms: float | None

@@ -1,4 +1,4 @@
-"""Cypher, as files: the investigators' library in this folder, and the product's own statements in `store/`."""
+"""Cypher, as files: the investigators' library in this folder, and the product's own in `store/` and `console/`."""
 
 from functools import cache
 from importlib.resources import files
@@ -6,8 +6,12 @@ from importlib.resources import files
 
 @cache
 def statement(name: str, **names: str) -> str:
-    """One of `store/`. `names` fill its <placeholders> with labels and keys from the schema, never with users' text."""
-    text = (files(__name__) / "store" / f"{name}.cypher").read_text()
+    """One of `store/`, or `console/NAME`.
+
+    `names` fill its <placeholders> with labels and keys from the schema, never with users' text.
+    """
+    folder, _, name = name.rpartition("/")
+    text = (files(__name__) / (folder or "store") / f"{name}.cypher").read_text()
     for placeholder, value in names.items():
         text = text.replace(f"<{placeholder}>", value)
     return text

@@ -11,9 +11,10 @@ from ..core.events import PolicyChange
 from ..core.home import Home
 from ..core.rows import ROW, heads, in_replay_order, to_rows
 from ..core.tables import Array
+from ..fusion.reasons import describe
 from ..graph.omitting import warm_omitting
 from ..intel.matching import THING
-from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, encode_answers
+from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, decode_answers, encode_answers
 from .engine import Engine, scored_kinds
 from .journal import Epoch, Journal
 from .model import load_model
@@ -21,6 +22,11 @@ from .panel import Scores
 from .policies import parsed, policy_at
 
 _POLICIES_KEPT = 4
+_OF_BASELINE = (
+    *("usual_spend", "amount_over_usual", "paid_before", "usual_hour", "usual_channel", "usual_country"),
+    *("device_is_new", "place_distance", "new_country", "usual_login_hour", "typing_error", "mouse_error"),
+    *("megabytes_z", "accounts_z", "amount_z", "off_hours", "unusual_weekend"),
+)
 
 
 class Asked(NamedTuple):
@@ -99,6 +105,19 @@ class EngineHost:
         return Recomputed(
             answer, answerer.contributions(scores, grades), scores.signals[0], float(100 * expit(without))
         )
+
+    def inspect(self, asked: Asked, through: int) -> tuple[Answer, list[Reason]]:
+        """One event's answer, and its signals that compare it with its own person's past."""
+        self.catch_up(through)
+        (scores,) = self.engine.judge(np.frombuffer(asked.rows, ROW)).values()
+        panel, values, added = scores.panel, scores.signals[0].tolist(), scores.contributions[0].tolist()
+        columns = (panel.columns[code] for code in _OF_BASELINE if code in panel.columns)
+        baseline = [
+            Reason(panel.signals[at].code, describe(panel.signals[at], values[at]), added[at])
+            for at in columns
+            if values[at] == values[at]
+        ]
+        return decode_answers(self._answers({panel.kind: scores}, asked))[0], baseline
 
     def _answers(self, scores: dict[int, Scores], asked: Asked) -> bytes:
         rows, wants = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8)

@@ -175,7 +175,7 @@ class Journal:
             return own, own
         return own, next((entry for entry in self.rescores(subject, source, id) if entry.decision), None)
 
-    def decided(self, source: str, id: str, subject: str = "") -> tuple[Scored, Entry, Entry, Decision]:
+    def stored(self, source: str, id: str, subject: str = "") -> tuple[Scored, Entry, Entry | None]:
         """As `scored`, for an id from a user. With no subject, a payment comes before a session of the same id."""
         if subject and subject not in SUBJECTS:
             raise InvalidInput("subject", f"must be one of {', '.join(SUBJECTS)}")
@@ -183,9 +183,17 @@ class Journal:
         own, carrier = next((pair for pair in found if pair[0]), (None, None))
         if own is None or not isinstance(own.event, Scored):
             raise NotFound(f"There is no payment or session {id!r} from the source {source!r}")
+        return own.event, own, carrier
+
+    def decided(self, source: str, id: str, subject: str = "") -> tuple[Scored, Entry, Entry, Decision]:
+        event, own, carrier = self.stored(source, id, subject)
         if carrier is None or carrier.decision is None:
             raise NotFound(f"{id!r} is stored, but was never scored")
-        return own.event, own, carrier, carrier.decision
+        return event, own, carrier, carrier.decision
+
+    def decisions(self, after: int, limit: int) -> list[Entry]:
+        query = f"{_COLUMNS} INDEXED BY decided WHERE decision IS NOT NULL AND seq > ? ORDER BY seq LIMIT ?"
+        return list(itertools.starmap(_entry, self._db.execute(query, (after, limit))))
 
     def _under(self, prefix: str) -> list[Entry]:
         """Keys are lines, from the general to the particular."""

@@ -36,6 +36,5 @@ class Traffic(NamedTuple):
         log_odds = bias + components @ np.array(msgspec.structs.astuple(weights))
         # An action's share comes on top of those of the stricter ones.
         shares = np.cumsum(budget.shares[::-1])[::-1].tolist()
-        return Thresholds(
-            *(float(np.quantile(log_odds, 1 - share, method="inverted_cdf")) if share else math.inf for share in shares)
-        )
+        scores = np.quantile(log_odds, np.clip(1 - np.array(shares), 0, 1), method="inverted_cdf").tolist()
+        return Thresholds(*(score if share else math.inf for score, share in zip(scores, shares, strict=True)))

@@ -32,6 +32,10 @@ class Fusion:
     traffic: Traffic | None = None  # with it, thresholds follow the policy's budget
     traffic_codes: Sequence[str] = ()
 
+    @property
+    def whole_bias(self) -> float:
+        return self.bias + (float(self.trees.bias[0]) if self.trees else 0.0)
+
 
 class Fuser:
     """A fusion, bound to the order in which an engine gives its signals."""
@@ -40,11 +44,10 @@ class Fuser:
         columns = {signal.code: column for column, signal in enumerate(signals)}
         if unknown := {*fusion.tree_codes, *(curve.code for curve in fusion.curves)} - columns.keys():
             raise RingfenceError(f"The model needs signals that this release lacks: {', '.join(sorted(unknown))}")
-        self.bias, self._trees = fusion.bias, fusion.trees
+        self.bias, self._trees = fusion.whole_bias, fusion.trees
         if fusion.trees:
             tree_columns = np.array([columns[code] for code in fusion.tree_codes], np.int32)
             self._trees = fusion.trees._replace(columns=tree_columns[fusion.trees.columns])
-            self.bias += float(fusion.trees.bias[0])
         self._curves = [(columns[c.code], np.array(c.values), np.array(c.log_odds)) for c in fusion.curves]
         self.background = _background(fusion, columns)
 

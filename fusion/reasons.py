@@ -25,7 +25,7 @@ _WORDS = {
     "duration": describe_duration,
     "flag": str,
     "odds": lambda value: _number(math.exp(min(value, 20))),
-    "log_odds": lambda value: f"{1 / (1 + math.exp(min(-value, 50))):.1%}",
+    "log_odds": lambda value: "under 0.1%" if value < -6.9 else f"{1 / (1 + math.exp(-value)):.1%}",
 }
 
 

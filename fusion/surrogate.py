@@ -1,5 +1,6 @@
 """A shallow tree that imitates a model, for a reader who wants its gist."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import msgspec
@@ -25,7 +26,7 @@ class Branch(msgspec.Struct):
             signal = signals[self.code]
             for high, side in enumerate((self.low, self.high)):
                 if self.border == NO_BORDER:
-                    words = f"{signal.code.replace('_', ' ')} is {'unknown' if high else 'known'}"
+                    words = describe(signal, math.nan) if high else f"{signal.code.replace('_', ' ')} is known"
                 elif signal.unit == "flag":
                     words = describe(signal, high)
                 else:

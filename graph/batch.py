@@ -28,6 +28,7 @@ from ..core.events import (
 )
 from ..cypher import statement
 from .schema import ENTITIES, EVENT_LABELS, NO_CURRENCY, SCORED, Properties, decision_properties, to_properties
+from .tallies import count_into
 from .threat_rows import threat_row
 
 _STEPS = (
@@ -45,6 +46,7 @@ _STEPS = (
     "judge_sessions",
     "decide_events",
     "rate_entities",
+    "add_tallies",
     "raise_alerts",
     "raise_staff_alerts",
     "value_cases",
@@ -144,6 +146,8 @@ class Batch:
     def _decide(self, event: Scored, decision: Decision) -> None:
         if not decision.degraded:
             self.rate(event, Risks(decision.score, decision.behavior_risk, decision.payer_risk, decision.payee_risk))
+        if isinstance(event, Payment) and not decision.rescored:
+            count_into(self._rows("add_tallies"), event, decision)
         if decision.raises_alert:
             step = "raise_staff_alerts" if isinstance(event, StaffSession) else "raise_alerts"
             self._name_event(step, SUBJECT_NAMES[type(event)], event)

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from html import escape
+from statistics import fmean
 from typing import NamedTuple
 
 COLOURS = {
@@ -17,7 +18,7 @@ COLOURS = {
 }
 OTHER_COLOUR = "#9aa5b1"
 _COLUMN, _ROW, _RADIUS, _MARGIN = 170, 54, 10, 70
-_LONGEST_CAPTION = 22
+_LONGEST_CAPTION, _SWEEPS = 22, 3
 
 
 class Dot(NamedTuple):
@@ -40,12 +41,16 @@ def layout(dots: Mapping[str, Dot], arrows: Sequence[Arrow]) -> dict[str, tuple[
     columns: dict[int, list[str]] = defaultdict(list)
     for id in {**depths, **dots}:
         columns[depths.get(id, 0)].append(id)
-    tallest = max(map(len, columns.values()), default=0)
-    return {
-        id: (_MARGIN + place * _COLUMN, _MARGIN / 2 + (row + (tallest - len(columns[depth])) / 2) * _ROW)
-        for place, depth in enumerate(sorted(columns))
-        for row, id in enumerate(columns[depth])
-    }
+    ties: dict[str, list[str]] = defaultdict(list)
+    for source, target, _ in arrows:
+        ties[source].append(target)
+        ties[target].append(source)
+    height, places = _ROW * max(map(len, columns.values()), default=0), dict[str, tuple[float, float]]()
+    for _ in range(_SWEEPS):  # each moves a node nearer to those that it is tied to
+        for column, (_, ids) in enumerate(sorted(columns.items())):
+            ids.sort(key=lambda id: fmean([places[tie][1] for tie in ties[id] if tie in places] or [0]))
+            places |= {id: (_MARGIN + column * _COLUMN, height * (row + 0.5) / len(ids)) for row, id in enumerate(ids)}
+    return places
 
 
 def draw(dots: Mapping[str, Dot], arrows: Sequence[Arrow]) -> str:

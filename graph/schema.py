@@ -57,6 +57,7 @@ UNIQUE = (
     Entity("Case", "caseId"),
     Entity("Threat", "threatId"),
     Entity("ThreatName", "key"),
+    Entity("Tally", "tallyId"),
 )
 INDEXED = (
     *SCORED.values(),
@@ -68,6 +69,7 @@ INDEXED = (
     Entity("ThreatLink", "tail"),
     Entity("Waiting", "transactionId"),
     Entity("Card", "lastFour"),
+    Entity("Tally", "hour"),
 )
 # From which labels, to which.
 RELATIONSHIPS = {
@@ -133,7 +135,7 @@ SHOWN_PROPERTIES = {
         string="shape status currency",
         DateTime="firstSeen lastSeen",
     ),
-    "Case": _typed(number="moneyAtRisk", string="status kind currency", DateTime="openedAt"),
+    "Case": _typed(number="moneyAtRisk riskScore", string="status kind currency assignee", DateTime="openedAt"),
     "PAID": _typed(number="amount", bigint="count", string="currency", DateTime="first last"),
     "MEMBER_OF": _typed(string="role", number="holding"),
 }

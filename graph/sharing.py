@@ -29,9 +29,9 @@ CREDENTIAL_SIGNALS = (
     Signal("card_is_new", "the payer has never used this card", "flag", "the card is not new to the payer"),
     Signal("device_is_new", "the payer has never used this device", "flag", "the device is not new to the payer"),
     Signal("ip_is_new", "the payer has never used this IP address", "flag", "the IP address is not new to the payer"),
-    Signal("card_accounts", "{} other accounts have used this card"),
-    Signal("device_accounts", "{} other accounts have used this device"),
-    Signal("ip_accounts", "{} other accounts have used this IP address"),
+    Signal("card_accounts", "{} other accounts have used this card", otherwise="no card was used"),
+    Signal("device_accounts", "{} other accounts have used this device", otherwise="no device was given"),
+    Signal("ip_accounts", "{} other accounts have used this IP address", otherwise="no IP address was given"),
     Signal("credential_fraud", "this card, device or IP address is tied to confirmed fraud (weight {})", "number"),
 )
 PAYMENT_SIGNALS = (

@@ -96,6 +96,10 @@ class Hub:
         opened = _opened(document)
         return self._read(document, opened if isinstance(opened, Prose) else Prose(opened), Brand.load(self._home))
 
+    def mark_up(self, text: str) -> Reading:
+        """Takes the text as it is, so that places in it hold."""
+        return self._read(Document(name="", content=b""), Prose(text), Brand.load(self._home))
+
     def facts(self, document: Document) -> tuple[list[Intel], Receipt]:
         findings, opened = Findings(document, Brand.load(self._home)), _opened(document)
         if isinstance(opened, str) and (_JSON.match(opened) or ".json" in document.name.lower()):

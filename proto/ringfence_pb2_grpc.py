@@ -64,10 +64,20 @@ class RingfenceStub:
                 request_serializer=ringfence__pb2.IntelDocument.SerializeToString,
                 response_deserializer=ringfence__pb2.IntelReceipt.FromString,
                 _registered_method=True)
+        self.ReadText = channel.unary_unary(
+                '/ringfence.v1.Ringfence/ReadText',
+                request_serializer=ringfence__pb2.Text.SerializeToString,
+                response_deserializer=ringfence__pb2.Reading.FromString,
+                _registered_method=True)
         self.Explain = channel.unary_unary(
                 '/ringfence.v1.Ringfence/Explain',
                 request_serializer=ringfence__pb2.ExplainRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.Explanation.FromString,
+                _registered_method=True)
+        self.Inspect = channel.unary_unary(
+                '/ringfence.v1.Ringfence/Inspect',
+                request_serializer=ringfence__pb2.ExplainRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Inspection.FromString,
                 _registered_method=True)
         self.GetReport = channel.unary_unary(
                 '/ringfence.v1.Ringfence/GetReport',
@@ -83,6 +93,11 @@ class RingfenceStub:
                 '/ringfence.v1.Ringfence/GetStatus',
                 request_serializer=ringfence__pb2.StatusRequest.SerializeToString,
                 response_deserializer=ringfence__pb2.Status.FromString,
+                _registered_method=True)
+        self.GetLoad = channel.unary_unary(
+                '/ringfence.v1.Ringfence/GetLoad',
+                request_serializer=ringfence__pb2.StatusRequest.SerializeToString,
+                response_deserializer=ringfence__pb2.Load.FromString,
                 _registered_method=True)
 
 
@@ -132,8 +147,22 @@ class RingfenceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReadText(self, request, context):
+        """Marks a text up. Nothing is stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Explain(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Inspect(self, request, context):
+        """A quick look at any stored payment or session, imported ones too.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -153,6 +182,12 @@ class RingfenceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def GetStatus(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetLoad(self, request, context):
         """Missing associated documentation comment in .proto file."""
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -191,10 +226,20 @@ def add_RingfenceServicer_to_server(servicer, server):
                     request_deserializer=ringfence__pb2.IntelDocument.FromString,
                     response_serializer=ringfence__pb2.IntelReceipt.SerializeToString,
             ),
+            'ReadText': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReadText,
+                    request_deserializer=ringfence__pb2.Text.FromString,
+                    response_serializer=ringfence__pb2.Reading.SerializeToString,
+            ),
             'Explain': grpc.unary_unary_rpc_method_handler(
                     servicer.Explain,
                     request_deserializer=ringfence__pb2.ExplainRequest.FromString,
                     response_serializer=ringfence__pb2.Explanation.SerializeToString,
+            ),
+            'Inspect': grpc.unary_unary_rpc_method_handler(
+                    servicer.Inspect,
+                    request_deserializer=ringfence__pb2.ExplainRequest.FromString,
+                    response_serializer=ringfence__pb2.Inspection.SerializeToString,
             ),
             'GetReport': grpc.unary_unary_rpc_method_handler(
                     servicer.GetReport,
@@ -210,6 +255,11 @@ def add_RingfenceServicer_to_server(servicer, server):
                     servicer.GetStatus,
                     request_deserializer=ringfence__pb2.StatusRequest.FromString,
                     response_serializer=ringfence__pb2.Status.SerializeToString,
+            ),
+            'GetLoad': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetLoad,
+                    request_deserializer=ringfence__pb2.StatusRequest.FromString,
+                    response_serializer=ringfence__pb2.Load.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -385,6 +435,33 @@ class Ringfence:
             _registered_method=True)
 
     @staticmethod
+    def ReadText(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/ReadText',
+            ringfence__pb2.Text.SerializeToString,
+            ringfence__pb2.Reading.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Explain(request,
             target,
             options=(),
@@ -401,6 +478,33 @@ class Ringfence:
             '/ringfence.v1.Ringfence/Explain',
             ringfence__pb2.ExplainRequest.SerializeToString,
             ringfence__pb2.Explanation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Inspect(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/Inspect',
+            ringfence__pb2.ExplainRequest.SerializeToString,
+            ringfence__pb2.Inspection.FromString,
             options,
             channel_credentials,
             insecure,
@@ -482,6 +586,33 @@ class Ringfence:
             '/ringfence.v1.Ringfence/GetStatus',
             ringfence__pb2.StatusRequest.SerializeToString,
             ringfence__pb2.Status.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetLoad(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/ringfence.v1.Ringfence/GetLoad',
+            ringfence__pb2.StatusRequest.SerializeToString,
+            ringfence__pb2.Load.FromString,
             options,
             channel_credentials,
             insecure,

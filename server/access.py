@@ -18,10 +18,17 @@ PERMITTED = {
     "Ingest": ("switch",),
     "Explain": ("investigator",),
     "GetReport": ("investigator",),
+    "Inspect": ("investigator",),
+    "ReadText": ("investigator",),
+    "GetLoad": ROLES,
     "Judge": ("investigator",),
     "GetStatus": ROLES,
     "ServerReflectionInfo": ROLES,
 }
+
+
+def may_call(key: Key, method: str) -> bool:
+    return key.role == "admin" or key.role in PERMITTED.get(method, ())
 
 
 def caller(keys: Keys, metadata: Iterable[tuple[str, Any]] | None) -> Key | None:
@@ -48,6 +55,6 @@ class KeyCheck(grpc.aio.ServerInterceptor):
             key, method = caller(self._keys, handler_call_details.invocation_metadata), path.rpartition("/")[2]
             if key is None:
                 return _refusal(grpc.StatusCode.UNAUTHENTICATED, "Send a valid key as 'authorization: Bearer KEY'")
-            if key.role != "admin" and key.role not in PERMITTED.get(method, ()):
+            if not may_call(key, method):
                 return _refusal(grpc.StatusCode.PERMISSION_DENIED, f"The role {key.role} may not call {method}")
         return await continuation(handler_call_details)

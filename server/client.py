@@ -1,16 +1,18 @@
 """A small typed client. It raises `ringfence.core.errors`, of which only `Unavailable` is worth a retry."""
 
+import copy
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
 import grpc
 
-from ..core.decision import Decision, Explanation
+from ..core.decision import Decision, Explanation, Inspection
 from ..core.errors import RingfenceError, Unavailable
 from ..core.home import Home
-from ..core.status import Status
+from ..core.status import Load, Status
 from ..intel.document import Receipt
+from ..intel.text.annotation import Reading
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
 from . import wire
@@ -38,6 +40,12 @@ class Client:
         if not home.is_served:
             raise Unavailable(f"No service is ready on {home.path}. Start one with: ringfence serve")
         return cls(home.service_address.read_text(), Keys(home).own())
+
+    def with_key(self, key: str) -> Self:
+        """Another caller on the same connection."""
+        other = copy.copy(self)
+        other._metadata = (("authorization", f"Bearer {key}"),)
+        return other
 
     def __enter__(self) -> Self:
         return self
@@ -123,6 +131,18 @@ class Client:
     ) -> Explanation:
         request = pb.ExplainRequest(id=id, source=source, subject=subject, plots=plots)
         return wire.from_message(Explanation, self.call(self._service.Explain, request, timeout_s))
+
+    def inspect(
+        self, id: str, source: str = "", *, subject: str = "", timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> Inspection:
+        request = pb.ExplainRequest(id=id, source=source, subject=subject)
+        return wire.from_message(Inspection, self.call(self._service.Inspect, request, timeout_s))
+
+    def read_text(self, text: str, *, timeout_s: float | None = None) -> Reading:
+        return wire.from_message(Reading, self.call(self._service.ReadText, pb.Text(text=text), timeout_s))
+
+    def load(self, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> Load:
+        return wire.from_message(Load, self.call(self._service.GetLoad, pb.StatusRequest(), timeout_s))
 
     def report(self, case_id: str, *, timeout_s: float = DEFAULT_TIMEOUT_S) -> pb.Report:
         return self.call(self._service.GetReport, pb.ReportRequest(case_id=case_id), timeout_s)

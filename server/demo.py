@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 from ..core import clock
@@ -18,12 +19,14 @@ from ..intel.text.exported import exported
 from ..sources import simulator
 from ..training.recipe import Recipe
 from . import serving
-from .demo_tour import show_tour
+from .client import Client
+from .demo_tour import show_tour, trickle
 from .importing import import_files
+from .keys import Keys
 from .modelling import train_home
 from .outlet import outlet_for
 
-_CUSTOMERS, _DAYS, _LIVE_DAYS = 600, 50, 4
+_CUSTOMERS, _DAYS, _LIVE_DAYS, _LATER_DAYS = 600, 56, 4, 6
 _EFFORT = 0.4
 
 
@@ -43,11 +46,11 @@ def demo_home(home: Home, *, named: bool) -> Home:
     return home
 
 
-def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
+def run_demo(home: Home, seed: int, ports: serving.Ports, *, stay_up: bool) -> None:
     os.environ.pop("NEO4J_URI", None)  # simulated data never goes to a real server
     with neo4j_for(home) as neo4j, private_ray():
         say(f"1/5 Simulating a bank of {_CUSTOMERS} customers, in {home.path}")
-        history, live = _simulate(home, seed)
+        history, live, later = _simulate(home, seed)
         say("2/5 Importing its history into Neo4j")
         with outlet_for(home, neo4j) as outlet:
             import_files(home, outlet, [history], DEFAULT_SOURCE)
@@ -57,23 +60,33 @@ def run_demo(home: Home, seed: int, port: int | None, *, stay_up: bool) -> None:
         exported(SHIPPED)
 
         def show() -> bool:
-            say(f"5/5 Replaying the last {_LIVE_DAYS} days through gRPC")
+            say(f"5/5 Replaying {_LIVE_DAYS} more days through gRPC")
             show_tour(home, neo4j.address(), live)
+            with Client.for_home(home.path) as client:
+                print(f"\nThe console is at {client.status().console_url}")
             if stay_up:
-                print("\nThe service stays up until Ctrl-C. In another terminal:")
+                print(f"Log in with the key {Keys(home).create('investigator', 'investigator')}")
+                threading.Thread(target=trickle, args=[home, later], daemon=True).start()
+                print(
+                    "\nThe service stays up until Ctrl-C, with more traffic for about ten minutes. In another terminal:"
+                )
                 print(f"  export RINGFENCE_HOME={shlex.quote(str(home.path))}")
                 for command in ("rings", "query", "neo4j info"):
                     print(f"  {shlex.quote(sys.argv[0])} {command}", flush=True)
             return stay_up
 
         with serving.claim_home(home):
-            serving.serve(home, neo4j.address(), port, show)
+            serving.serve(home, neo4j.address(), ports, show)
 
 
-def _simulate(home: Home, seed: int) -> tuple[Path, Path]:
+def _simulate(home: Home, seed: int) -> list[Path]:
     end = clock.now() // clock.DAY * clock.DAY // clock.SECOND
-    bank = simulator.simulate(seed, _CUSTOMERS, _DAYS, end)
-    cut, history, live = end - _LIVE_DAYS * 86_400, home.path / "history", home.path / "live"
-    simulator.write_folder(bank, history, until=cut)
-    simulator.write_folder(bank, live, since=cut)
-    return history, live
+    bank, folders = (
+        simulator.simulate(seed, _CUSTOMERS, _DAYS, end),
+        [home.path / name for name in ("history", "live", "later")],
+    )
+    first, second = (end - days * 86_400 for days in (_LIVE_DAYS + _LATER_DAYS, _LATER_DAYS))
+    simulator.write_folder(bank, folders[0], until=first)
+    simulator.write_folder(bank, folders[1], since=first, until=second)
+    simulator.write_folder(bank, folders[2], since=second)
+    return folders

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from ..cases.queries import run_query
@@ -16,10 +17,12 @@ from ..graph.store import Store
 from ..proto import ringfence_pb2 as pb
 from ..sources.folder import EventReader, Rejections
 from .client import Client
-from .printing import decision_line, print_explanation, print_table
+from .printing import decision_line, print_explanation, print_second_opinions, print_table
 from .scoring import score_events
+from .wire import event_message
 
 _PATIENCE_SECONDS = 120
+_TRICKLE_SECONDS = 0.15
 _REPORT = (
     "A new wave of the Dridex banking trojan is targeting customers of German banks. "
     "The malware relays stolen sessions through a botnet controller at {ip}."
@@ -49,6 +52,14 @@ def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
         _show_report(client, [event for _, event in events], decisions)
 
 
+def trickle(home: Home, folder: Path) -> None:
+    """One event at a time, for the console to show. It ends with the service."""
+    with suppress(RingfenceError, OSError), Client.for_home(home.path) as client:
+        for _, event in EventReader(Intake(home.cards()), Rejections(say)).in_time_order([folder]):
+            client.score_events([event_message(event)])
+            time.sleep(_TRICKLE_SECONDS)
+
+
 def _show_ring(client: Client, store: Store, decisions: dict[str, Decision]) -> None:
     rings = [ring for ring in run_query(store, "rings", {}).rows if ring["verdict"] is None]
     for ring in rings:
@@ -59,7 +70,10 @@ def _show_ring(client: Client, store: Store, decisions: dict[str, Decision]) -> 
             print(f"\nRing {ring['ring']}:")
             print_table(run_query(store, "ring_members", {"ring": ring["ring"]}).rows)
             print()
-            return print_explanation(client.explain(max(scored, key=lambda decision: decision.score).id))
+            print_explanation(explanation := client.explain(max(scored, key=lambda decision: decision.score).id))
+            print_second_opinions(explanation)
+            report = client.report(f"C-{ring['ring']}").markdown
+            return print(f"\nIts case report begins:\n\n{report.partition('## The ring')[0]}", end="")
     raise RingfenceError("No ring was found in the live traffic. Try another --seed")
 
 

@@ -13,6 +13,7 @@ from ..core.home import Home
 from ..engine.cluster import start_actor
 from ..engine.sequencer import EVENTS_PER_TURN, Sequencer
 from ..intel.document import Document, Receipt
+from ..intel.text.annotation import Reading
 
 _NICENESS = 15
 _AT_ONCE = 4  # documents, so that one indicator never waits for a long report
@@ -49,6 +50,13 @@ class IntelReader:
         self._unfetched[ticket := next(self._tickets)] = facts[::-1]
         return ticket, receipt, self.fetch(ticket)
 
+    def mark_up(self, text: str) -> Reading | RingfenceError:
+        os.nice(_NICENESS - os.nice(0))
+        try:
+            return self._hub.mark_up(text)
+        except RingfenceError as error:
+            return error
+
     def fetch(self, ticket: int) -> list[bytes]:
         facts = self._unfetched[ticket]
         part = [encode_event(facts.pop()) for _ in range(min(len(facts), _FACTS_PER_FETCH))]
@@ -76,6 +84,14 @@ class IntelDesk:
         except RayError as error:
             raise Unavailable(f"The reader failed. Sending the document again is safe: {error}") from None
         return receipt
+
+    async def mark_up(self, text: str) -> Reading:
+        try:
+            if isinstance(reading := await self._actor.mark_up.remote(text), RingfenceError):
+                raise reading
+        except RayError as error:
+            raise Unavailable(f"The reader failed: {error}") from None
+        return reading
 
     async def _store(self, encoded: Iterable[bytes], receipt: Receipt) -> None:
         """A turn at a time, so that payments come between."""

@@ -1,6 +1,7 @@
 """The gRPC face of a running service."""
 
 import functools
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from grpc_reflection.v1alpha import reflection
 
 from ..core.decision import Decision
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.events import DEFAULT_SOURCE, Event, Scored, decode_event
+from ..core.events import DEFAULT_SOURCE, Event, Payment, Scored, decode_event
 from ..core.home import LOOPBACK
 from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE
 from ..engine.sequencer import MOST_WAITING
@@ -20,6 +21,7 @@ from ..proto import ringfence_pb2_grpc as services
 from . import wire
 from .access import KeyCheck, caller
 from .keys import Keys
+from .meter import Meter
 from .service import Service
 
 Reply = TypeVar("Reply")
@@ -47,6 +49,7 @@ def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, 
 class Rpc:
     def __init__(self, service: Service, keys: Keys) -> None:
         self._service, self._keys, self._sequencer, self.intake = service, keys, service.sequencer, service.intake
+        self._meter = Meter()
 
     @_rpc
     async def Score(self, request: pb.ScoreRequest, context: Any) -> pb.Decision:
@@ -99,6 +102,19 @@ class Rpc:
         return wire.to_message(pb.Explanation, explanation)
 
     @_rpc
+    async def Inspect(self, request: pb.ExplainRequest, context: Any) -> pb.Inspection:
+        found = await self._service.explainer.inspect(request.source or DEFAULT_SOURCE, request.id, request.subject)
+        return wire.to_message(pb.Inspection, found)
+
+    @_rpc
+    async def ReadText(self, request: pb.Text, context: Any) -> pb.Reading:
+        return wire.to_message(pb.Reading, await self._service.intel.mark_up(request.text))
+
+    @_rpc
+    async def GetLoad(self, request: pb.StatusRequest, context: Any) -> pb.Load:
+        return wire.to_message(pb.Load, self._meter.load())
+
+    @_rpc
     async def GetReport(self, request: pb.ReportRequest, context: Any) -> pb.Report:
         return wire.to_message(pb.Report, await self._service.report(request.case_id))
 
@@ -142,7 +158,10 @@ class Rpc:
     async def _score(self, events: list[Any], options: Any, context: Any) -> Sequence[Any]:
         want = DECISION_WITH_EVIDENCE if options.include_subgraph else DECISION
         if not options.dry_run:
-            return await self._sequencer.submit(events, want, context.time_remaining())
+            began = time.monotonic()
+            results = await self._sequencer.submit(events, want, context.time_remaining())
+            self._meter.count(sum(isinstance(event, Payment) for event in events), began)
+            return results
         decisions = iter(await self._sequencer.dry_run([event for event in events if isinstance(event, Scored)], want))
         return [isinstance(event, Scored) and next(decisions) for event in events]
 

@@ -4,6 +4,8 @@ import asyncio
 import time
 from typing import Any
 
+from ray.exceptions import RayTaskError
+
 from ..cases.case_file import read_case
 from ..cases.explain import Explainer
 from ..cases.report import Report, render
@@ -23,25 +25,30 @@ from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Stamp, Store
 from .intel_desk import IntelDesk
 from .policy_desk import PolicyDesk
+from .web.host import WebHost
 
 _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
 _REPORT_PAUSE_S = 0.5
+_WEB_PAUSE_S = 1.0
 _NICENESS = 10
 _DRAIN_SECONDS = 10
 
 
 class Service:
-    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store, stamp: Stamp) -> None:
+    def __init__(
+        self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store, stamp: Stamp, http_port: int
+    ) -> None:
         self.home, self.journal, self.store, self._neo4j = home, journal, store, neo4j
         self.intake = Intake(home.cards(), live=True)
         self.sequencer = Sequencer(home, journal)
         self.explainer = Explainer(home, self.sequencer)
         self.intel = IntelDesk(home, self.sequencer)
         self.policies = PolicyDesk(home, self.sequencer)
-        self.grpc_address = ""
+        self.grpc_address = self.console_url = ""
+        self._web, self._webhook_problem = Background(WebHost, home, neo4j, http_port), None
         self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
         self._rings, self._searched, self._search_began = (
@@ -55,6 +62,10 @@ class Service:
         await self.policies.take_file()
         await self.sequencer.start()
         self.intel.warm()
+        try:
+            await self._after_web_check(await self._web.actor.work.remote())
+        except RayTaskError as error:
+            raise error.cause from None
         await asyncio.wait([asyncio.ensure_future(warming)], timeout=_DRAIN_SECONDS)
 
     async def run(self) -> None:
@@ -64,6 +75,7 @@ class Service:
             tasks.create_task(self.sequencer.rescore_degraded())
             tasks.create_task(self.policies.watch())
             tasks.create_task(self._reports.run(self._after_reports))
+            tasks.create_task(self._web.run(self._after_web_check))
             tasks.create_task(self._graph.run(self._after_graph_batch))
             tasks.create_task(self._rings.run(self._after_ring_search))
 
@@ -88,8 +100,11 @@ class Service:
             set_aside_events=self._stamp.set_aside,
             ring_lag_events=head - self._searched,
             problems=list(dict.fromkeys(filter(None, problems))),
-            warnings=list(filter(None, (self.policies.problem, self._report_problem))),
+            warnings=list(
+                filter(None, (self.policies.problem, self._report_problem, self._webhook_problem, self._web.error))
+            ),
             grpc_address=self.grpc_address,
+            console_url=self.console_url,
             neo4j_uri=self._neo4j.uri,
         )
 
@@ -105,6 +120,10 @@ class Service:
 
     async def report(self, case_id: str) -> Report:
         return await asyncio.to_thread(lambda: render(self.home, read_case(self.store, case_id)))
+
+    async def _after_web_check(self, result: tuple[str, str | None]) -> float:
+        self.console_url, self._webhook_problem = result
+        return _WEB_PAUSE_S
 
     async def _after_reports(self, result: tuple[bool, str | None]) -> float:
         more, self._report_problem = result

@@ -5,7 +5,7 @@ import gc
 import signal
 import time
 from collections.abc import Callable
-from typing import IO
+from typing import IO, NamedTuple
 
 import uvloop
 
@@ -22,8 +22,15 @@ from .outlet import try_writer_lock
 from .rpc import start_server
 from .service import Service
 
-USUAL_PORT = 50051
+USUAL_PORT, USUAL_HTTP_PORT = 50051, 8080
 _GRACE_SECONDS = 5
+
+
+class Ports(NamedTuple):
+    """None stands for the one that the home used last."""
+
+    grpc: int | None
+    http: int | None
 
 
 def claim_home(home: Home) -> IO[str]:
@@ -34,7 +41,7 @@ def claim_home(home: Home) -> IO[str]:
     raise RingfenceError(f"{home.path} is in use by another ringfence serve, import or train")
 
 
-def serve(home: Home, neo4j: Neo4jAddress, port: int | None, when_ready: Callable[[], bool] = lambda: True) -> None:
+def serve(home: Home, neo4j: Neo4jAddress, ports: Ports, when_ready: Callable[[], bool] = lambda: True) -> None:
     """Ray must be running, and the home claimed. `when_ready` runs in a thread, and says whether to stay up."""
     with Journal(home) as journal, Store(neo4j) as store:
         try:
@@ -44,8 +51,9 @@ def serve(home: Home, neo4j: Neo4jAddress, port: int | None, when_ready: Callabl
             say(f"{error}. Scoring starts without it, and the graph will catch up")
 
         async def main() -> None:
-            service = Service(home, journal, neo4j, store, stamp)
-            await _run(service, home.port("grpc", USUAL_PORT) if port is None else port, when_ready)
+            http_port = home.port("http", USUAL_HTTP_PORT) if ports.http is None else ports.http
+            service = Service(home, journal, neo4j, store, stamp, http_port)
+            await _run(service, home.port("grpc", USUAL_PORT) if ports.grpc is None else ports.grpc, when_ready)
 
         uvloop.run(main())
 
@@ -63,6 +71,7 @@ async def _run(service: Service, port: int, when_ready: Callable[[], bool]) -> N
     write_private(home.service_address, service.grpc_address.encode())
     status = service.status()
     say(f"Ready. gRPC at {status.grpc_address}, Neo4j at {status.neo4j_uri}, model {status.model_version}")
+    say(f"Console at {status.console_url}. For a key to log in with: ringfence keys create NAME --role investigator")
     if status.model_version == BASELINE_VERSION:
         say("No model is trained yet, so scores come from fixed baselines. Import history, then run: ringfence train")
 

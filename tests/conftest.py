@@ -1,5 +1,7 @@
+from http.server import BaseHTTPRequestHandler
+
 import pytest
-from helpers import LIVE_FROM, Command
+from helpers import LIVE_FROM, Command, loopback_server
 
 from ringfence.cases.queries import run_cypher, run_query
 from ringfence.core.home import Home
@@ -57,6 +59,23 @@ def neo4j(tmp_path_factory):
         patch.delenv("NEO4J_URI", raising=False)
         with neo4j_for(Home(tmp_path_factory.mktemp("neo4j"))) as lease:
             yield lease.address()
+
+
+@pytest.fixture
+def pager(monkeypatch):
+    """A webhook's receiver. It answers with its `statuses` in turn, and then with 200."""
+
+    class Pager(BaseHTTPRequestHandler):
+        received, statuses = [], []
+
+        def do_POST(self):
+            Pager.received.append((dict(self.headers), self.rfile.read(int(self.headers["content-length"]))))
+            self.send_response(Pager.statuses.pop(0) if Pager.statuses else 200)
+            self.end_headers()
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with loopback_server(Pager) as Pager.url:
+        yield Pager
 
 
 class Graph:

@@ -5,8 +5,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 import uuid
+from contextlib import contextmanager
+from http.server import HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -184,17 +187,27 @@ def wait_until(condition, seconds=60):
     return result
 
 
+@contextmanager
+def loopback_server(handler):
+    with HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
 class Command:
     """`ringfence`, on one home."""
 
     def __init__(self, home, **environment):
         self.home, self.server = home, None
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("NEO4J_")}
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(("NEO4J_", "PYTEST_"))}
         self.environment = inherited | {"RINGFENCE_HOME": str(home)} | environment
 
-    def __call__(self, *arguments, code=0):
+    def __call__(self, *arguments, code=0, typed=None):
         command = [RINGFENCE, *map(str, arguments)]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, cwd=self.home.parent)
+        done = subprocess.run(
+            command, env=self.environment, input=typed, capture_output=True, text=True, cwd=self.home.parent
+        )
         assert done.returncode == code, done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         return done
@@ -204,7 +217,7 @@ class Command:
 
     def start(self):
         with self.home.with_suffix(".log").open("a") as log:
-            command = [RINGFENCE, "serve", "--port", "0"]
+            command = [RINGFENCE, "serve", "--port", "0", "--http-port", "0"]
             self.server = subprocess.Popen(command, env=self.environment, stderr=log, start_new_session=True)
         return self.json("status", "--wait", 180)[0]
 

@@ -14,7 +14,7 @@ from ..graph.layout import UNKNOWN_TIME
 FOLDS = 3
 MOST_GENUINE = 150_000
 _BLOCKS_PER_FOLD = 4
-_OUTAGE_SHARE = 0.5
+OUTAGE_SHARE = 0.5
 _LOG_OUTAGE_DAYS = math.log(10), math.log(1000)
 
 
@@ -100,7 +100,7 @@ def simulate_label_outages(index: LiveIndex, payments: Array, random: np.random.
     Label feeds stall. A model that has never seen that takes their silence for innocence.
     """
     table = index.payments
-    hit = payments[blind := random.random(len(payments)) < _OUTAGE_SHARE]
+    hit = payments[blind := random.random(len(payments)) < OUTAGE_SHARE]
     since = table["time"][hit] - np.exp(random.uniform(*_LOG_OUTAGE_DAYS, len(hit))) * DAY
     earlier = np.minimum(np.searchsorted(np.maximum.accumulate(table["time"]), since), hit)
     for field in ("verdicts_before", "standings_before", "last_label"):

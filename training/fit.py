@@ -30,7 +30,7 @@ from .recipe import Recipe
 from .ring_models import fit_hindsight, fit_ring_trees
 from .sequence import with_sequence
 from .staff import FEWEST_SESSIONS, with_staff
-from .traffic import with_traffic
+from .traffic import HeldOut, with_traffic
 
 FEWEST_PAYMENTS = 100
 FEWEST_FRAUDS = 30
@@ -43,7 +43,9 @@ class _Fit:
     def __init__(self, recipe: Recipe, behavior: BehaviorModel, say: Callable[[str], None]) -> None:
         self.recipe, self.behavior, self.say, self.random = recipe, behavior, say, np.random.default_rng(recipe.seed)
 
-    def with_labels(self, engine: Engine, rows: Array, attributes: Iterable[str], examples: Examples) -> Model:
+    def with_labels(
+        self, engine: Engine, rows: Array, attributes: Iterable[str], examples: Examples
+    ) -> tuple[Model, HeldOut]:
         blind = simulate_label_outages(engine.index, examples.payments, self.random)
         networks, held_out = self._networks(engine.index, examples, self.recipe.effort)
         behavior = self.behavior
@@ -55,14 +57,15 @@ class _Fit:
         self.say("Training the ring finder")
         flows = flows_of(engine.index, examples.payments)
         of_flows = np.searchsorted(examples.payments, flows["payment"])
-        curves = [*fusion.curves, *defaults.CONFIRMED, *self._unlearned(engine)]
-        return Model(
+        fixed = [*defaults.CONFIRMED, *self._unlearned(engine)]
+        model = Model(
             networks=networks,
             behavior=behavior,
-            fusion=replace(fusion, curves=curves, calibrated=True),
+            fusion=replace(fusion, curves=[*fusion.curves, *fixed], calibrated=True),
             ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
             card=_quality(examples, log_odds),
         )
+        return model, HeldOut(examples.payments, log_odds, blind, Fusion(0.0, fixed))
 
     def without_labels(self, rows: Array) -> Model:
         """Planted rings stand in for labels, and fixed weights on percentiles cover what they do not show."""
@@ -180,10 +183,9 @@ def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str])
         say(
             f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels"
         )
-    model = fit.with_labels(engine, rows, attributes, examples) if supervised else fit.without_labels(rows)
-    del engine
-    say("Setting thresholds by the latest traffic")
-    model = with_traffic(model, rows, until - recipe.label_delay if supervised else 0, fit.random)
+    model, held_out = (
+        fit.with_labels(engine, rows, attributes, examples) if supervised else (fit.without_labels(rows), None)
+    )
     card = {
         "first_payment": clock.to_iso(int(times.min())),
         "last_payment": clock.to_iso(int(times.max())),
@@ -197,4 +199,6 @@ def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str])
         else [],
         "without": sorted(recipe.without),
     }
-    return replace(model, card=card | dict(model.card))
+    del engine
+    say("Setting thresholds by the latest traffic")
+    return with_traffic(replace(model, card=card | dict(model.card)), rows, held_out, fit.random)

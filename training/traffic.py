@@ -1,40 +1,64 @@
 """Scores the latest traffic with a finished model. Thresholds, usual values and the surrogate tree come from that."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.clock import DAY
 from ..core.rows import PAYMENT
 from ..core.tables import Array
 from ..engine.engine import Engine
 from ..engine.model import Model
 from ..fusion.budget import Traffic
+from ..fusion.fusion import Fuser, Fusion
 from ..fusion.policy import Budget, Weights
 from ..fusion.surrogate import NO_BORDER, Branch, Surrogate
 from .acting import SCORED_AT_ONCE
+from .examples import OUTAGE_SHARE
 
-FEWEST_SCORED, MOST_SCORED = 20_000, 100_000
+PERIOD, FEWEST_SCORED, MOST_SCORED = 28 * DAY, 20_000, 300_000
 SURROGATE_DEPTH = 4
-_BACKGROUND = 1_000
+_BACKGROUND, _MOST_KEPT = 1_000, 100_000
 _FEWEST_IN_LEAF = 10
 
 
-def with_traffic(model: Model, rows: Array, learned_until: int, random: np.random.Generator) -> Model:
-    """Payments after `learned_until` are the best guide, as the model took none of them for genuine."""
+class HeldOut(NamedTuple):
+    """A model flatters the payments that it learned from, so for those its folds' scores stand in."""
+
+    payments: Array
+    log_odds: Array
+    blind: Array  # a random part, which was scored as if labels had stalled
+    fixed: Fusion  # the terms that were added afterwards
+
+
+def with_traffic(model: Model, rows: Array, held_out: HeldOut | None, random: np.random.Generator) -> Model:
     (engine := Engine(model)).apply(rows)
     payments, panel = rows[rows["kind"] == PAYMENT], engine.payments
-    count = int(np.clip((payments["time"] >= learned_until).sum(), FEWEST_SCORED, MOST_SCORED))
-    numbers = np.arange(len(payments), dtype=np.int32)[-count:]
-    parts = map(panel.score, np.array_split(numbers, len(numbers) // SCORED_AT_ONCE + 1))
-    signals, components = map(np.concatenate, zip(*((part.signals, part.components) for part in parts), strict=True))
-    background = signals[random.permutation(len(signals))[:_BACKGROUND]]
-    traffic = Traffic(np.nan_to_num(components), payments["channel"][numbers], background)
+    count = int(np.clip((payments["time"] > payments["time"].max() - PERIOD).sum(), FEWEST_SCORED, MOST_SCORED))
+    numbers, parts = np.arange(len(payments), dtype=np.int32)[-count:], []
+    fixed, every = Fuser(held_out.fixed if held_out else model.fusion, panel.signals), count // _MOST_KEPT + 1
+    for scores in map(panel.score, np.array_split(numbers, len(numbers) // SCORED_AT_ONCE + 1)):
+        kept = scores.signals[::every].copy(), scores.log_odds[::every]
+        parts.append((*kept, np.nan_to_num(scores.components), fixed.contributions(scores.signals).sum(axis=1)))
+    signals, log_odds, components, added = map(np.concatenate, zip(*parts, strict=True))
+    copies = np.ones(len(numbers), int)
+    if held_out:
+        inside = held_out.payments >= numbers[0]
+        places, learned = held_out.payments[inside] - numbers[0], int("graph_features" not in model.card["without"])
+        components[places, learned] += (
+            held_out.log_odds[inside] + added[places] - panel.fuser.bias - components[places].sum(1)
+        )
+        copies[places] = ~held_out.blind[inside] * round(1 / (1 - OUTAGE_SHARE))
+    traffic = Traffic(
+        np.repeat(components, copies, axis=0).astype(np.float32),
+        np.repeat(payments["channel"][numbers], copies),
+        signals[random.permutation(len(signals))[:_BACKGROUND]],
+    )
     thresholds = traffic.thresholds(panel.fuser.bias, Budget(), Weights())
     fusion = replace(model.fusion, thresholds=thresholds, traffic=traffic, traffic_codes=list(panel.columns))
     # A tree that only asked the networks would explain nothing.
     plain = [signal.code for signal in panel.signals if signal.unit not in ("log_odds", "odds")]
-    log_odds = panel.fuser.bias + traffic.components.sum(axis=1)
     surrogate = _fit_surrogate(plain, signals[:, [panel.columns[code] for code in plain]], log_odds, thresholds.step_up)
     return replace(model, fusion=fusion, surrogate=surrogate)
 

@@ -19,10 +19,6 @@ RETURN case.caseId AS id, case.kind AS kind, case.status AS status, case.openedA
   COLLECT {
     UNWIND events AS event
     WITH event ORDER BY event.seq DESC LIMIT $limit
-    RETURN event {.source, .currency, .score, .action, .fraud, .message, .reasons, id: coalesce(event.transactionId, event.sessionId),
-      subject: CASE WHEN event:Transaction THEN 'transaction' WHEN event:Session THEN 'session' ELSE 'staff_session' END,
-      time: event.date.epochSeconds, doer: coalesce(event.payer, event.account, event.employee),
-      payee: coalesce(event.payee, event.merchant), to_merchant: event.merchant IS NOT NULL,
-      amount_minor: event.amountMinor, reason_codes: event.reasonCodes, called_for: event.calledFor} AS row
+    RETURN event <event_fields> AS row
     ORDER BY event.date, event.seq
   } AS events

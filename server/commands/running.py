@@ -1,5 +1,6 @@
 """Commands that run the service, and speak to it."""
 
+import sys
 import time
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from ...core.errors import Unavailable
+from ...core.errors import NotFound, Unavailable
 from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
 from ..printing import decision_line, print_explanation, print_fields, print_json, print_rows, print_second_opinions
@@ -16,7 +17,12 @@ from .options import HomeOption, JsonOption, SeedOption, SourceOption, SubjectOp
 app = typer.Typer()
 app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list and revoke API keys.")
 app.add_typer(neo4j := typer.Typer(no_args_is_help=True), name="neo4j", help="Reach the home's Neo4j.")
+app.add_typer(webhook := typer.Typer(no_args_is_help=True), name="webhook", help="Push alerts to a pager or chat.")
 
+HttpPortOption = Annotated[
+    int | None,
+    typer.Option(min=0, max=65535, help="For the console and REST. By default the last one used, first 8080."),
+]
 PortOption = Annotated[
     int | None, typer.Option(min=0, max=65535, help="For gRPC. By default the last one used, first 50051.")
 ]
@@ -27,23 +33,25 @@ def demo(
     then_exit: Annotated[bool, typer.Option("--exit", help="Stop at the end, instead of staying up.")] = False,
     seed: SeedOption = 0,
     port: PortOption = None,
+    http_port: HttpPortOption = None,
     home: HomeOption = None,
 ) -> None:
     """Simulate a bank, import, train, serve, replay live traffic, and show a ring with its explanation."""
     from ..demo import demo_home, run_demo
+    from ..serving import Ports
 
-    run_demo(demo_home(home_at(home), named=home is not None), seed, port, stay_up=not then_exit)
+    run_demo(demo_home(home_at(home), named=home is not None), seed, Ports(port, http_port), stay_up=not then_exit)
 
 
 @app.command()
-def serve(port: PortOption = None, home: HomeOption = None) -> None:
+def serve(port: PortOption = None, http_port: HttpPortOption = None, home: HomeOption = None) -> None:
     """Run the service, with its own Neo4j unless NEO4J_URI names one."""
     from ...engine.cluster import private_ray
     from ...graph.neo4j_server import neo4j_for
     from .. import serving
 
     with serving.claim_home(place := home_at(home)), neo4j_for(place) as graph, private_ray():
-        serving.serve(place, graph.address(), port)
+        serving.serve(place, graph.address(), serving.Ports(port, http_port))
 
 
 @app.command()
@@ -154,6 +162,38 @@ def revoke(name: str, home: HomeOption = None) -> None:
     from ..keys import Keys
 
     Keys(home_at(home)).revoke(name)
+
+
+@webhook.command("set")
+def set_webhook(
+    least_score: Annotated[float, typer.Option(min=0, max=100, help="Blocks are pushed whatever their score.")] = 90,
+    console_url: Annotated[str, typer.Option(help="Where people reach the console, for a link in each message.")] = "",
+    home: HomeOption = None,
+) -> None:
+    """Ask for the address, which is a secret for most chats, and print the secret that signs the messages."""
+    from ..webhook import Webhook
+
+    url = typer.prompt("URL", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.readline()
+    print(Webhook.set(home_at(home), url.strip(), least_score, console_url.rstrip("/")).secret)
+
+
+@webhook.command("test")
+def try_webhook(home: HomeOption = None) -> None:
+    """Send one message."""
+    from ..webhook import Webhook
+
+    if (hook := Webhook.load(home_at(home))) is None:
+        raise NotFound("No webhook is set. Run: ringfence webhook set")
+    hook.send(f"test-{time.time_ns()}", {"type": "test", "text": "Ringfence: this is a test"})
+    print("Delivered")
+
+
+@webhook.command("remove")
+def remove_webhook(home: HomeOption = None) -> None:
+    """Push no more."""
+    from ..webhook import Webhook
+
+    Webhook.remove(home_at(home))
 
 
 @neo4j.command()

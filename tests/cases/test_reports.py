@@ -1,12 +1,11 @@
 """Cases and their reports, with Claude's API played by a server of the test's own."""
 
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 from bs4 import BeautifulSoup
-from helpers import pay, wait_until
+from helpers import loopback_server, pay, wait_until
 
 from ringfence.cases.case_file import read_case
 from ringfence.cases.claude import Facts, Unsupported
@@ -50,13 +49,11 @@ def claude(monkeypatch):
             self.end_headers()
             self.wfile.write(json.dumps(message | {"content": [{"type": "text", "text": Api.text}]}).encode())
 
-    with HTTPServer(("127.0.0.1", 0), Api) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+    with loopback_server(Api) as url:
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", url)
         monkeypatch.setenv("ANTHROPIC_API_KEY", "test-key")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield Api
-        server.shutdown()
 
 
 def switch_on(graph):

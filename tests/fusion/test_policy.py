@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
-from helpers import all_payments, indicator, judged, label, log_in, pay
+from helpers import indicator, judged, label, log_in, pay
 from msgspec.structs import replace
 
 from ringfence.core.clock import to_micros
@@ -13,6 +13,7 @@ from ringfence.core.events import ListEdit
 from ringfence.core.rows import word_code
 from ringfence.engine.answers import Answerer
 from ringfence.engine.engine import Engine
+from ringfence.engine.panel import Scores
 from ringfence.engine.policies import checked_policy, read_policy
 from ringfence.engine.turn import degraded_decision
 from ringfence.fusion.lists import Lists
@@ -180,10 +181,10 @@ def test_the_breaker_holds_a_runaway_back_until_it_ends_and_survives_a_restart(s
     assert not calm.breaker_open
 
 
-def test_the_model_blocks_only_when_let_and_keeps_each_channel_to_its_budget(model, bank_rows):
-    (engine := Engine(model)).apply(bank_rows)
-    channels = model.fusion.traffic.channels
-    scores = engine.payments.score(all_payments(engine)[: model.card["payments"]][-len(channels) :])
+def test_the_model_blocks_only_when_let_and_keeps_each_channel_to_its_budget(model):
+    engine, traffic = Engine(model), model.fusion.traffic
+    channels, blank = traffic.channels, np.zeros((len(traffic.channels), len(engine.payments.signals)))
+    scores = Scores(engine.payments, None, blank, blank, traffic.components, blank[:, 0])
     budget = 'budget = { step_up = "3%", review = "1%", block = "1%", step_up_likely_fraud = false }\n'
 
     def shares(text, own=slice(None)):

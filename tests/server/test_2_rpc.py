@@ -110,8 +110,8 @@ def test_every_call_needs_its_role(running, client):
     keys = {role: running("keys", "create", role, "--role", role).stdout.strip() for role in ("switch", "investigator")}
     assert keys["switch"] not in (running.home / "secrets/keys.json").read_text()
     allowed = {
-        "switch": {"Score", "ScoreBatch", "ScoreSession", "ScoreStaffSession", "Ingest", "GetStatus"},
-        "investigator": {"Explain", "GetReport", "Judge", "AddIntel", "GetStatus"},
+        "switch": {"Score", "ScoreBatch", "ScoreSession", "ScoreStaffSession", "Ingest", "GetStatus", "GetLoad"},
+        "investigator": {"Explain", "Inspect", "ReadText", "GetLoad", "GetReport", "Judge", "AddIntel", "GetStatus"},
     }
     methods = [method for service in pb.DESCRIPTOR.services_by_name.values() for method in service.methods]
     with grpc.insecure_channel(address) as channel:

@@ -119,9 +119,14 @@ def test_the_perspective_knows_everything_that_is_in_the_graph(store):
     types = {row["relationshipType"] for row in store.read("CALL db.relationshipTypes()")}
     assert types <= set(schema.RELATIONSHIPS)
     cypher = "MATCH (n) WHERE NOT n:Event RETURN DISTINCT labels(n)[0] AS label"
-    assert {row["label"] for row in store.read(cypher)} - {"Ringfence", "PastVerdict", "Threat", "ThreatName"} <= set(
-        schema.CAPTIONS
-    )
+    assert {row["label"] for row in store.read(cypher)} - {
+        "Ringfence",
+        "PastVerdict",
+        "Threat",
+        "ThreatName",
+        "Tally",
+        "Note",
+    } <= set(schema.CAPTIONS)
 
 
 def test_the_perspective_has_the_shape_of_a_real_export(running, tmp_path):

@@ -1,0 +1,3 @@
+MATCH (case:Case {caseId: $id})
+SET case.assignee = $assignee
+RETURN case.caseId AS id

@@ -1,0 +1,67 @@
+"""What the pages and the REST routes work with, and who is asking."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from ...cases.statistics import Statistics, read_statistics, usual_bands
+from ...core.errors import Forbidden, Unavailable
+from ...core.home import Home
+from ...engine.model import load_model
+from ...graph.neo4j_server import Neo4jAddress
+from ...graph.store import Store
+from ..access import may_call
+from ..client import Client
+from ..keys import Key, Keys
+
+# Whoever may explain a decision may read the graph behind it, and work on its case.
+INVESTIGATE = "Explain"
+
+
+class NotLoggedIn(Forbidden):
+    pass
+
+
+class Backend:
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
+        self.home, self.store, self.keys, self.cards = home, Store(neo4j), Keys(home), home.cards()
+        self.model = lru_cache(maxsize=64)(lambda version: load_model(home, version))
+        self._usual_bands = cache(lambda version: usual_bands(self.model(version)))
+        self._connection: Client | None = None
+
+    def caller(self, secret: str, method: str) -> "Caller":
+        """`method` is the gRPC call whose roles apply."""
+        if (key := self.keys.find(secret)) is None:
+            raise NotLoggedIn("This key is not valid")
+        if not may_call(key, method):
+            raise Forbidden(f"The role {key.role} may not do this")
+        return Caller(self, key, secret)
+
+    def connection(self) -> Client:
+        if self._connection is None:
+            try:
+                self._connection = Client(self.home.service_address.read_text(), "")
+            except FileNotFoundError:
+                raise Unavailable("The service is starting") from None
+        return self._connection
+
+    def statistics(self, version: str, days: int) -> Statistics:
+        return read_statistics(self.store, days, version, self._usual_bands(version))
+
+    def investigators(self) -> list[str]:
+        return sorted(key.name for key in self.keys.all() if may_call(key, INVESTIGATE))
+
+
+@dataclass(repr=False)
+class Caller:
+    backend: Backend
+    key: Key
+    _secret: str
+
+    @property
+    def client(self) -> Client:
+        """With the caller's own key, so that the service checks the role and records the author."""
+        return self.backend.connection().with_key(self._secret)
+
+    def again(self) -> "Caller":
+        """An open page outlives the check that let it open."""
+        return self.backend.caller(self._secret, INVESTIGATE)

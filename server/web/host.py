@@ -1,0 +1,48 @@
+"""The actor that serves HTTP and pushes the webhook, away from the process that payments go through."""
+
+import os
+import socket
+import threading
+import time
+
+from ...core.errors import RingfenceError
+from ...core.home import LOOPBACK, Home
+from ...graph.neo4j_server import Neo4jAddress
+from ..webhook import Pusher
+
+_NICENESS = 2
+_RETRY_SECONDS = 5
+
+
+class WebHost:
+    def __init__(self, home: Home, neo4j: Neo4jAddress, port: int) -> None:
+        os.nice(_NICENESS)
+        os.environ.update(MATPLOTLIB="false", NICEGUI_STORAGE_PATH=str(home.folder("run")))
+        import uvicorn
+
+        from .app import build_app
+
+        app = build_app(home, neo4j)
+        self._server = uvicorn.Server(uvicorn.Config(app, log_level="error", server_header=False, ws="wsproto"))
+        self._port, self._url, self._pusher = port, "", Pusher(home)
+        threading.Thread(target=self._push, daemon=True).start()
+
+    def work(self) -> tuple[str, str | None]:
+        """Returns its address, and why the webhook is held up, if it is."""
+        if not self._url:
+            try:
+                listener = socket.create_server((LOOPBACK, self._port))
+            except OSError:
+                raise RingfenceError(f"Port {self._port} is in use. Choose another with --http-port") from None
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._url = f"http://{LOOPBACK}:{listener.getsockname()[1]}"
+            threading.Thread(target=self._server.run, args=[[listener]], daemon=True).start()
+        return self._url, self._pusher.problem
+
+    def _push(self) -> None:
+        while True:
+            try:
+                time.sleep(self._pusher.work())
+            except Exception as error:
+                self._pusher.problem = f"The webhook failed: {type(error).__name__}"
+                time.sleep(_RETRY_SECONDS)
