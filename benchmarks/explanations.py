@@ -177,7 +177,7 @@ def service(rings: Rings) -> dict[str, float]:
         return figures | {"replay_match": matching / REPLAYED, "replay_s": time.perf_counter() - start}
 
 
-def budget(rings: Rings) -> dict[str, float]:
+def budget(rings: Rings) -> dict[str, Any]:
     """On `cards`. An alert is a review or a block."""
     benchmark, policy, out = rings.data / "benchmarks/cards", rings.folder / "budget.toml", rings.folder / "cards"
     shares = "".join(f'{action} = "{100 * share:g}%"\n' for action, share in BUDGET.items())
@@ -185,11 +185,14 @@ def budget(rings: Rings) -> dict[str, float]:
     task = json.loads((benchmark / "task.json").read_text())
     options = ["--train-until", task["train_until"], "--label-delay", task["label_delay"], "--policy", policy]
     ringfence("backtest", benchmark / "input", *options, "--out", out)
-    delivered = (
-        pd.read_parquet(out / "scores.parquet").action.value_counts(normalize=True).reindex(list(BUDGET)).fillna(0)
-    )
+    scores = pd.read_parquet(out / "scores.parquet")
+    delivered = scores.action.value_counts(normalize=True).reindex(list(BUDGET)).fillna(0)
     alerts = (delivered.review + delivered.block) / (BUDGET["review"] + BUDGET["block"])
-    return {"budget_ratio": alerts} | {f"{action}_ratio": delivered[action] / share for action, share in BUDGET.items()}
+    judged = pd.read_parquet(benchmark / "truth.parquet").merge(scores)
+    bands = judged.groupby(pd.cut(judged.score, [0, 1, 10, 50, 90, 100]).astype(str))
+    calibration = {band: [round(own.score.mean() / 100, 4), round(own.fraud.mean(), 4)] for band, own in bands}
+    ratios = {f"{action}_ratio": delivered[action] / share for action, share in BUDGET.items()}
+    return {"budget_ratio": alerts, **ratios, "probability_and_fraud_rate": calibration}
 
 
 def main() -> None:

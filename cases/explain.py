@@ -4,9 +4,8 @@ from typing import Any
 
 from ray.exceptions import RayError
 
-from ..core.decision import Change, Counterfactual, Explanation, Inspection
+from ..core.decision import Change, Counterfactual, Decision, Explanation, Inspection
 from ..core.errors import Unavailable
-from ..core.events import ListEdit
 from ..core.home import Home
 from ..engine.answers import DECISION_WITH_EVIDENCE
 from ..engine.cluster import start_actor
@@ -18,7 +17,7 @@ from ..engine.sequencer import Sequencer
 from ..engine.subgraph import build_subgraph
 from ..engine.turn import ask_about, complete, name_indicator
 from ..fusion.lists import Lists
-from ..fusion.referee import Prospect, Referee, list_reason, rule_reason
+from ..fusion.referee import BLOCK_LIST, Prospect, Referee, rule_reason
 from .analysis import Analyst
 
 _ANALYST_NICENESS = 5
@@ -34,7 +33,7 @@ class Explainer:
         journal = self._sequencer.journal
         event, own, carrier, decision = journal.decided(source, id, subject)
         epoch, (since, policy) = journal.epoch(carrier.seq), policy_at(journal, carrier.seq)
-        referee = Referee(parsed(policy.text), Lists(journal.all_of(ListEdit, carrier.seq).values()))
+        referee = Referee(parsed(policy.text), Lists())
         asked = ask_about([(own.seq, event)], DECISION_WITH_EVIDENCE, since, [prospect := referee.prospect(event)])
         if epoch == journal.epoch():
             again: Recomputed = await self._sequencer.ask_engine("explain", asked, carrier.seq)
@@ -46,14 +45,15 @@ class Explainer:
         lime, change, surrogate = await self._ask_analyst(
             "analyse", epoch.model_version, policy.text, asked, again.signals
         )
-        called_for = referee.rule(event, prospect, again.answer.decision.action, again.answer.matched).called_for
+        ruling = referee.rule(event, prospect, again.answer.decision.action, again.answer.matched)
+        flagged = decision.called_for != "allow" or (decision.degraded and ruling.called_for != "allow")
         explanation = Explanation(
             decision=decision,
             contributions=again.contributions,
             replayed_score=again.answer.decision.score,
             score_without_edges=again.score_without_edges,
             lime=lime,
-            counterfactual=_with_obstacles(change, referee, prospect) if called_for != "allow" else None,
+            counterfactual=_with_obstacles(change, decision, referee, prospect) if flagged else None,
             surrogate=surrogate,
         )
         if plots:
@@ -94,9 +94,11 @@ class Explainer:
             raise Unavailable(f"The engine for that decision failed: {error}") from None
 
 
-def _with_obstacles(change: Counterfactual | None, referee: Referee, prospect: Prospect) -> Counterfactual | None:
+def _with_obstacles(
+    change: Counterfactual | None, decision: Decision, referee: Referee, prospect: Prospect
+) -> Counterfactual | None:
     """Lists, and rules on fields alone, stand in the way whatever the signals."""
-    reasons = [list_reason(prospect.listed)] if prospect.listed and prospect.listed[0] == "block" else []
+    reasons = [reason for reason in decision.reasons if reason.code == BLOCK_LIST]
     for test, fits in zip(referee.policy.tests, prospect.fits, strict=True):
         if fits and not test.of_signals and test.rule.action != "allow":
             reasons.append(rule_reason(test.rule))

@@ -104,7 +104,9 @@ def _risk(case: CaseFile) -> str:
             money_text(amount or 0, case.currency)
             for amount in (case.ring.money_in, case.ring.money_out, case.money_at_risk)
         )
-        parts.append(f"The ring took in {entered}, and {left} left it. As far as this bank can see, {inside} is inside.")
+        parts.append(
+            f"The ring took in {entered}, and {left} left it. As far as this bank can see, {inside} is inside."
+        )
     elif case.money_at_risk:
         parts.append(f"{money_text(case.money_at_risk, case.currency)} is at risk.")
     if decided := [event for event in case.events if event.action]:

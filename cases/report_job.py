@@ -22,6 +22,8 @@ from .report import Draft, digest, report_path, write_report
 
 KEY_VARIABLE = "ANTHROPIC_API_KEY"
 _AT_ONCE = 50
+_PAUSE_S, _LONGEST_PAUSE_S = 0.5, 3.0
+_REST = 50  # times as long as looking through the cases took
 _SECONDS_BETWEEN_DRAFTS, _DAY_SECONDS = 600, 86_400  # a growing ring would otherwise be sent at every payment
 
 
@@ -29,29 +31,28 @@ class ReportJob:
     def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
         os.nice(niceness)
         self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
-        self._waiting: dict[str, CaseFile] = {}
+        self._waiting: dict[str, float] = {}  # each case's money at risk
         self._asked: deque[tuple[float, str]] = deque()
         self._thread, self._problem = ThreadPoolExecutor(1), None
         self._draft: tuple[str, Future[None]] | None = None
 
-    def work(self) -> tuple[bool, str | None]:
-        """Returns whether more is to be done at once, and why Claude's last text was not used, if so."""
-        settings, key = parsed(policy_at(self._journal)[1].text).reports, os.environ.get(KEY_VARIABLE)
-        rows = self._store.read(statement("find_unreported"), limit=_AT_ONCE)
+    def work(self) -> tuple[float, str | None]:
+        """Returns the seconds to pause, and why Claude's last text was not used, if so."""
+        began, rows = time.monotonic(), self._store.read(statement("find_unreported"), limit=_AT_ONCE)
+        pause = 0 if len(rows) == _AT_ONCE else min(max(_REST * (time.monotonic() - began), _PAUSE_S), _LONGEST_PAUSE_S)
         for row in rows:
             self._waiting.pop(row["id"], None)
             if (case := self._write(row["id"])) and case.status == "open":
-                self._waiting[case.id] = case
+                self._waiting[case.id] = case.money_at_risk or 0
         if rows:
             self._store.run([(statement("mark_reported"), rows)])
+        settings, key = parsed(policy_at(self._journal)[1].text).reports, os.environ.get(KEY_VARIABLE)
         if not (settings.claude and key):
             self._waiting.clear()
-            return len(
-                rows
-            ) == _AT_ONCE, f"reports.claude is on, but {KEY_VARIABLE} is not set" if settings.claude else None
+            return pause, f"reports.claude is on, but {KEY_VARIABLE} is not set" if settings.claude else None
         self._take_draft()
         self._ask(settings, key)
-        return len(rows) == _AT_ONCE, self._problem
+        return pause, self._problem
 
     def _write(self, id: str) -> CaseFile | None:
         with suppress(NotFound, msgspec.ValidationError):  # an investigator deleted it, or made it by hand
@@ -70,14 +71,14 @@ class ReportJob:
         while self._asked and now - self._asked[0][0] > _DAY_SECONDS:
             self._asked.popleft()
         resting = {id for asked, id in self._asked if now - asked < _SECONDS_BETWEEN_DRAFTS}
-        ready = [case for case in self._waiting.values() if case.id not in resting]
+        ready = self._waiting.keys() - resting
         if ready and self._draft is None and len(self._asked) < settings.most_per_day:
-            case = self._waiting.pop(max(ready, key=lambda case: case.money_at_risk or 0).id)
-            self._asked.append((now, case.id))
-            self._draft = case.id, self._thread.submit(self._keep_draft, case, settings.model, key)
+            del self._waiting[id := max(ready, key=self._waiting.__getitem__)]
+            self._asked.append((now, id))
+            self._draft = id, self._thread.submit(self._keep_draft, id, settings.model, key)
 
-    def _keep_draft(self, case: CaseFile, model: str, key: str) -> None:
-        prose = ask_claude(facts := Facts(case), model, key)
+    def _keep_draft(self, id: str, model: str, key: str) -> None:
+        prose = ask_claude(facts := Facts(case := read_case(self._store, id)), model, key)
         facts.checked(prose)
         write_private(
             report_path(self._home, case.id, ".json"), msgspec.json.encode(Draft(digest(facts), model, prose))

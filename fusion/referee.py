@@ -30,7 +30,7 @@ def rule_reason(rule: Rule) -> Reason:
     return Reason(f"rule:{rule.name}", rule.reason or f"the rule {rule.name} applies", 0.0)
 
 
-def list_reason(listed: tuple[str, str]) -> Reason:
+def _list_reason(listed: tuple[str, str]) -> Reason:
     return Reason(f"{listed[0]}_list", f"the {listed[1]} is on the {listed[0]} list", 0.0)
 
 
@@ -108,7 +108,7 @@ def _by_lists_and_rules(listed: tuple[str, str] | None, rules: list[Rule], by_mo
     """A block beats an allowance, which beats all else. Of the rest, the strictest stands."""
     for action in ("block", "allow", "review", "step_up"):
         if listed and listed[0] == action:
-            return action, [list_reason(listed)]
+            return action, [_list_reason(listed)]
         rule = next((rule for rule in rules if rule.action == action), None)
         if rule and (action == "allow" or ACTIONS.index(action) >= ACTIONS.index(by_model)):
             return action, [rule_reason(rule)]

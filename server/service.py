@@ -31,7 +31,6 @@ _GRAPH_PAUSE_S = 0.2
 _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
-_REPORT_PAUSE_S = 0.5
 _WEB_PAUSE_S = 1.0
 _NICENESS = 10
 _DRAIN_SECONDS = 10
@@ -125,9 +124,9 @@ class Service:
         self.console_url, self._webhook_problem = result
         return _WEB_PAUSE_S
 
-    async def _after_reports(self, result: tuple[bool, str | None]) -> float:
-        more, self._report_problem = result
-        return 0 if more else _REPORT_PAUSE_S
+    async def _after_reports(self, result: tuple[float, str | None]) -> float:
+        pause, self._report_problem = result
+        return pause
 
     async def _after_graph_batch(self, result: tuple[Stamp, list[dict[str, Any]]]) -> float:
         self._stamp, verdicts = result

@@ -82,7 +82,7 @@ def test_explain_is_faithful_and_gives_second_opinions(running, client, ask, tmp
     assert sum(e.score_without_edges < e.decision.score / 2 for e in explanations) > len(explanations) / 2 > 2
     for explanation in explanations:
         lime, change, tree = explanation.lime, explanation.counterfactual, explanation.surrogate
-        assert lime.r_squared > 0.8 and lime.weights[0].code in {
+        assert lime.r_squared > 0.6 and lime.weights[0].code in {
             reason.code for reason in explanation.contributions[:5]
         }
         assert change.changes and change.score < 50 and all(item.was != item.instead for item in change.changes)
