@@ -10,6 +10,7 @@ import runpy
 import subprocess
 import tempfile
 import time
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -121,9 +122,12 @@ def time_rest(url: str, key: str, client: Client) -> dict[str, float]:
     session, times = requests.Session(), {}
     session.headers["authorization"], session.trust_env = f"Bearer {key}", False
     payment = {"payer": "HUB", "payee": "someone", "amount": "5.00", "currency": "EUR"}
+    moment = datetime.fromtimestamp(simulator.USUAL_END, UTC)
     calls = {
-        "grpc_score": lambda id: client.score(pb.Payment(id=id, **payment)),
-        "rest_score": lambda id: session.post(f"{url}/v1/score", json=payment | {"id": id}).raise_for_status(),
+        "grpc_score": lambda id: client.score(pb.Payment(id=id, time=moment, **payment)),
+        "rest_score": lambda id: session.post(
+            f"{url}/v1/score", json=payment | {"id": id, "time": moment.isoformat()}
+        ).raise_for_status(),
     } | {
         f"rest_{path.split('/')[0]}": lambda _, path=path: session.get(f"{url}/v1/{path}").raise_for_status()
         for path in ("cases", "alerts", "rings", "statistics", "entities/account/HUB")

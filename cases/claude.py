@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 
 from ..core.errors import RingfenceError
-from .case_file import CaseFile, money_text
+from .case_file import MOST_EVENTS, CaseFile, money_text
 from .prose import SHAPES, Prose, commonest_reasons
 
 _TIMEOUT_S, _MOST_TOKENS, _LONGEST_TEXT = 60, 4_000, 6_000
@@ -82,7 +82,7 @@ class Facts:
                         "role": m.role,
                         "holding": money_text(m.holding, case.currency),
                     }
-                    for m in case.members
+                    for m in case.members[:MOST_EVENTS]
                 ],
             }
         self.text = msgspec.json.encode(facts).decode()

@@ -41,7 +41,7 @@ class Test(NamedTuple):
 
 
 class Rule(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    name: Annotated[str, msgspec.Meta(pattern=r"^[\w-]{1,64}\Z")]
+    name: Annotated[str, msgspec.Meta(min_length=1, max_length=64)]
     action: Literal["allow", "step_up", "review", "block"]
     when: Annotated[dict[str, Any], msgspec.Meta(min_length=1)]
     reason: Annotated[str, msgspec.Meta(max_length=300)] = ""

@@ -1,11 +1,16 @@
 """What the pages and the REST routes work with, and who is asking."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
 
+from ...cases.case_file import read_case
+from ...cases.entities import past_of, threat_paths
+from ...cases.queue import read_queue
 from ...cases.statistics import Statistics, read_statistics, usual_bands
-from ...core.errors import Forbidden, Unavailable
+from ...core.errors import Forbidden, RingfenceError, Unavailable
 from ...core.home import Home
+from ...engine.journal import Journal
 from ...engine.model import load_model
 from ...graph.neo4j_server import Neo4jAddress
 from ...graph.store import Store
@@ -46,6 +51,16 @@ class Backend:
 
     def statistics(self, version: str, days: int) -> Statistics:
         return read_statistics(self.store, days, version, self._usual_bands(version))
+
+    def warm(self) -> None:
+        """Neo4j takes up to a second to plan a statement, which the first visitor should not wait for."""
+        with suppress(RingfenceError), Journal(self.home) as journal:
+            self.statistics(journal.epoch().model_version, 1)
+            read_queue(self.store, self.cards, status=None, text="-")
+            for row in read_queue(self.store, self.cards, limit=1).cases:
+                for event in read_case(self.store, row.id).events[:1]:
+                    past_of(self.store, event.seq)
+                    threat_paths(self.store, event.seq)
 
     def investigators(self) -> list[str]:
         return sorted(key.name for key in self.keys.all() if may_call(key, INVESTIGATE))

@@ -39,15 +39,16 @@ def throughput(per_second: Sequence[int]) -> Options:
     }
 
 
-def _heat(columns: list[str], rows: list[str], cells: Mapping[tuple[str, str], tuple[float, str]]) -> Options:
+def _heat(columns: list[str], rows: list[str], cells: Mapping[tuple[str, str], tuple[float, str]]) -> None:
     data = [
-        {"value": [columns.index(column), rows.index(row), heat], "name": words}
-        for (column, row), (heat, words) in cells.items()
-        if row in rows
+        {"value": [x, y, heat], "name": words}
+        for x, column in enumerate(columns)
+        for y, row in enumerate(rows)
+        for heat, words in [cells.get((column, row), (0, "None"))]
     ]
     grid = {"left": 4, "right": 12, "top": 4, "bottom": 40, "containLabel": True}
     colours = ["#eef2f8", "#fbd9a5", "#f08c4a", RED]
-    return {
+    options = {
         "grid": grid,
         "xAxis": _AXIS | {"type": "category", "data": columns, "splitLine": {"show": False}},
         "yAxis": _AXIS
@@ -68,6 +69,7 @@ def _heat(columns: list[str], rows: list[str], cells: Mapping[tuple[str, str], t
         },
         "series": [{"type": "heatmap", "data": data, "itemStyle": {"borderColor": "#fff", "borderWidth": 2}}],
     }
+    chart(options).style(f"height: {64 + 36 * len(rows)}px")
 
 
 def channel_heat(hours: Sequence[HourOfChannel]) -> None:
@@ -78,7 +80,7 @@ def channel_heat(hours: Sequence[HourOfChannel]) -> None:
         busiest[channel := cell.channel or "(none)"] += cell.payments
         words = f"{channel}, {cell.hour:02}:00\n{cell.flagged:,} of {cell.payments:,} flagged"
         cells[f"{cell.hour:02}", channel] = cell.flagged / max(cell.payments, _FEWEST_IN_CELL), words
-    chart(_heat([f"{hour:02}" for hour in range(24)], [name for name, _ in busiest.most_common(_MOST_ROWS)], cells))
+    _heat([f"{hour:02}" for hour in range(24)], [name for name, _ in busiest.most_common(_MOST_ROWS)], cells)
 
 
 def staff_heat(days: Sequence[DayOfDepartment]) -> None:
@@ -90,10 +92,9 @@ def staff_heat(days: Sequence[DayOfDepartment]) -> None:
         totals[day.department or "(none)"] += day.alerts
     columns = [f"{last - timedelta(back):%m-%d}" for back in reversed(range(STAFF_DAYS))]
     rows = [name for name, _ in totals.most_common(_MOST_ROWS)]
-    cells = {
-        (day, row): (alerts[day, row], f"{row}, {day}\nalerts: {alerts[day, row]}") for day in columns for row in rows
-    }
-    chart(_heat(columns, rows, cells))
+    _heat(
+        columns, rows, {(day, row): (count, f"{row}, {day}\nalerts: {count}") for (day, row), count in alerts.items()}
+    )
 
 
 def against_past(past: Sequence[PastEvent], measure: str) -> Options:

@@ -19,6 +19,7 @@ _MOST_LABELLED = 30  # edges
 _WIDE, _NARROW = 720, 270  # the drawing's width, in pixels, on a desk and on a phone
 _LEAST_HEIGHT, _MOST_HEIGHT, _ROW, _WIDEST_COLUMN = 340, 620, 44, 260
 _STEP, _CLEARANCE = 110, 55
+_MOST_NAMED, _MOST_IN_FILE, _SMALL = 18, 45, 8  # in a fuller column, nodes are small and only the busy ones are named
 
 
 def _spread(dots: Mapping[str, drawing.Dot], arrows: Sequence[drawing.Arrow]) -> dict[str, tuple[float, float]]:
@@ -33,7 +34,11 @@ def _spread(dots: Mapping[str, drawing.Dot], arrows: Sequence[drawing.Arrow]) ->
     columns, tallest = Counter(x for x, _ in places.values()), max((y for _, y in places.values()), default=1)
     height = min(max(_ROW * max(columns.values(), default=0), _LEAST_HEIGHT), _MOST_HEIGHT) - _ROW
     width, order = min(_WIDE / max(len(columns) - 1, 1), _WIDEST_COLUMN), sorted(columns)
-    return {key: (order.index(x) * width, y * height / tallest) for key, (x, y) in places.items()}
+    spread = {}
+    for row, (key, (x, y)) in enumerate(sorted(places.items(), key=lambda item: item[1])):
+        abreast = math.ceil(columns[x] / _MOST_IN_FILE)
+        spread[key] = order.index(x) * width + row % abreast * _SMALL * 1.4, y * height / tallest
+    return spread
 
 
 class Flow:
@@ -41,7 +46,12 @@ class Flow:
         self._case, (self.dots, self._arrows) = case, flow_of(case)
         self._places = _spread(self.dots, self._arrows)
         self._further: dict[tuple[str, str], str] = {}
-        self._column = min((x for x, _ in self._places.values() if x), default=0)
+        self._columns = {key: x for key, (x, _) in drawing.layout(self.dots, self._arrows).items()}
+        sizes, ties = Counter(self._columns.values()), Counter(end for arrow in self._arrows for end in arrow[:2])
+        self._crowd = {key for key, x in self._columns.items() if sizes[x] > _MOST_NAMED} - {
+            key for key, _ in ties.most_common(3)
+        }
+        self._order = sorted(sizes)
         self._is_cycle = case.ring is not None and case.ring.shape == "cycle"
         self.height = max(max((y for _, y in self._places.values()), default=0) + _ROW, _LEAST_HEIGHT)
 
@@ -84,7 +94,7 @@ class Flow:
             "preserveAspect": "contain",
             "roam": True,
             "edgeSymbol": ["none", "arrow"],
-            "edgeSymbolSize": 11,
+            "edgeSymbolSize": 6 if self._crowd else 11,
             "emphasis": {"focus": "adjacency"},
             "label": {
                 "show": True,
@@ -123,14 +133,14 @@ class Flow:
             "x": x,
             "y": y,
             "symbol": "circle" if key.startswith("account:") else "roundRect",
-            "symbolSize": 30 if role == "collector" else 22 if role.islower() else 15,
+            "symbolSize": _SMALL if key in self._crowd else 30 if role == "collector" else 22 if role.islower() else 15,
             "itemStyle": {"color": drawing.COLOURS.get(role, GREY), "opacity": 1 if reached else 0.25},
-            "label": {"formatter": caption.replace("{", "{\u200b")},  # or ECharts would fill it in
+            # ECharts would fill in what is in braces.
+            "label": {"formatter": caption.replace("{", "{\u200b"), "show": key not in self._crowd},
         }
 
     def _link(self, ends: tuple[str, str], caption: str, look: dict[str, Any], *, labelled: bool) -> dict[str, Any]:
-        (x1, _), (x2, _) = (self._places[end] for end in ends)
-        straight = "type" in look or self._is_cycle or 0 < x2 - x1 < 1.5 * self._column
+        straight = "type" in look or self._is_cycle or self._column_of(ends[1]) == self._column_of(ends[0]) + 1
         label = {
             "show": labelled,
             "formatter": caption,
@@ -140,8 +150,11 @@ class Flow:
             "textBorderWidth": 3,
             "distance": 6,
         }
-        style = look | {"opacity": 0.9, "curveness": 0 if straight else 0.22}
+        style = look | {"opacity": 0.4 if self._crowd.intersection(ends) else 0.9, "curveness": 0 if straight else 0.22}
         return {"source": ends[0], "target": ends[1], "name": caption, "label": label, "lineStyle": style}
+
+    def _column_of(self, key: str) -> int:
+        return self._order.index(self._columns[key])
 
     def _free_place(self, near: str, outgoing: bool) -> tuple[float, float]:
         """The nearest one: to the right for a payee, and to the left for a payer."""

@@ -25,7 +25,8 @@ class WebHost:
         app = build_app(home, neo4j)
         self._server = uvicorn.Server(uvicorn.Config(app, log_level="error", server_header=False, ws="wsproto"))
         self._port, self._url, self._pusher = port, "", Pusher(home)
-        threading.Thread(target=self._push, daemon=True).start()
+        for job in (self._push, app.state.backend.warm):
+            threading.Thread(target=job, daemon=True).start()
 
     def work(self) -> tuple[str, str | None]:
         """Returns its address, and why the webhook is held up, if it is."""

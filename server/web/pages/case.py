@@ -194,9 +194,11 @@ class CaseView:
         with card("Members", "A victim is never marked or frozen. Correct this before you confirm."):
             rows = [
                 (partial(account, m), money_text(m.holding, self._case.currency), partial(victim, m))
-                for m in self._case.members
+                for m in self._case.members[:_MOST_LISTED]
             ]
             table({"Account": "", "Holding": "number", "Victim": "number"}, rows, "", "short")
+            if (more := len(self._case.members) - _MOST_LISTED) > 0:
+                ui.label(f"And {more:,} more. The verdict and the freeze list cover them too.").classes("muted")
 
     def _draw_events(self, evidence: ui.element) -> None:
         case = self._case
