@@ -57,7 +57,7 @@ class _Neighbourhood:
             if not (grades := self.grade(changed[None])).flagged[0]:
                 break
             columns = {*np.argsort(-grades.contributions[0])[:_SIGNALS_TRIED].tolist(), *self.grader.tested_signals}
-            trials = np.vstack([self._with(changed, column, self._ordinary(column)) for column in sorted(columns)])
+            trials = np.vstack([changed, *(self._with(changed, at, self._ordinary(at)) for at in sorted(columns))])
             tried = self.grade(trials)
             changed = trials[np.argmin(tried.log_odds + _PER_RULE * (tried.matched & self.grader.flagging).sum(axis=1))]
         if self.grade(changed[None]).flagged[0]:
@@ -81,13 +81,19 @@ class _Neighbourhood:
     def _ordinary(self, column: int) -> Array:
         known = self._known(column)
         values = np.unique(known[(np.array(_VALUES_TRIED) * len(known)).astype(int)]) if len(known) else known
-        return np.append(values, [math.nan] * (len(known) < 0.5 * len(self.background)))
+        return self._unlike_own(column, np.append(values, [math.nan] * (len(known) < 0.5 * len(self.background))))
 
     def _way_back(self, column: int, value: float) -> Array:
         """From the event's own value to this one."""
         own, known = self.signals[column], np.unique(self._known(column))
         between = known[(known - own) * (known - value) < 0][:: 1 if own < value else -1]
-        return np.array([own, *between[:: len(between) // _STEPS_BACK + 1], value])
+        return np.array([own, *self._unlike_own(column, between[:: len(between) // _STEPS_BACK + 1]), value])
+
+    def _unlike_own(self, column: int, values: Array) -> Array:
+        """A change too small to show in the words would tell a reader nothing."""
+        signal = self.panel.signals[column]
+        own = describe(signal, float(self.signals[column]))
+        return values[np.array([describe(signal, value) != own for value in values.tolist()], bool)]
 
     @staticmethod
     def _with(signals: Array, column: int, values: Array) -> Array:

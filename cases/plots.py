@@ -15,7 +15,7 @@ _SHOWN = 12
 
 
 def shap_plots(bias: float, contributions: Sequence[Reason]) -> list[Plot]:
-    matplotlib.use("svg")
+    matplotlib.use("agg")
     # Between two dollar signs, matplotlib would read a formula.
     names = [textwrap.fill(textwrap.shorten(reason.text, 130), 65).replace("$", r"\$") for reason in contributions]
     values, plots = np.array([reason.contribution for reason in contributions] or [0.0]), []

@@ -48,7 +48,8 @@ def describe(signal: Signal, value: float, qualifier: str = "") -> str:
     if math.isnan(value) or (signal.unit == "flag" and not value):
         return signal.otherwise or f"nothing to go by for {signal.code.replace('_', ' ')}"
     words = qualifier + _WORDS[signal.unit](value)
-    return (_singular(signal.text) if words == "1" and signal.unit == "count" else signal.text).format(words)
+    text = signal.text.replace("about {}", "{}") if qualifier else signal.text
+    return (_singular(text) if words == "1" and signal.unit == "count" else text).format(words)
 
 
 def strengths(contributions: Array, flagged: Array) -> Array:

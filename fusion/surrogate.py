@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import msgspec
 from scipy.special import expit
@@ -29,6 +30,8 @@ class Branch(msgspec.Struct):
                     words = describe(signal, math.nan) if high else f"{signal.code.replace('_', ' ')} is known"
                 elif signal.unit == "flag":
                     words = describe(signal, high)
+                elif signal.unit == "count" and self.border % 1 != 0.5:  # a decayed count
+                    words = describe(replace(signal, unit="number"), self.border, "over " if high else "up to ")
                 else:
                     border = self.border // 1 if signal.unit == "count" else self.border
                     words = describe(signal, border, "over " if high else "up to ")

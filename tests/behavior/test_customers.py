@@ -92,7 +92,8 @@ def test_log_ins(at_home, hours, fields, typist, reason):
 
 def test_a_log_ins_risk_carries_into_its_own_payments(at_home):
     events = [*at_home, log_in("a", 457, "thief", device="new", **LAGOS)]
-    assert judged([*events, pay("a", "x", 20, 457.1, device="new")]).reasons[0].code == "session_risk"
+    reasons = judged([*events, pay("a", "x", 20, 457.1, device="new")]).reasons
+    assert [reason.code for reason in reasons[:2]] == ["rule:risky_login", "session_risk"]
     assert last_signals([*events, pay("a", "x", 20, 457.1, device="own")])["session_risk"] < -5
     assert np.isnan(last_signals([*events, pay("a", "x", 20, 470, device="new")])["session_risk"])
     passed = label("thief", 457.05, False, "session")
