@@ -6,18 +6,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from ..cases.queries import run_query
+from ..cases.replay import replay
 from ..core.decision import Decision
 from ..core.errors import RingfenceError
-from ..core.events import Event, Payment
-from ..core.home import Home
+from ..core.events import DEFAULT_SOURCE, Event, Payment
+from ..core.home import Home, write_private
 from ..core.intake import Intake
 from ..core.progress import say
+from ..engine.journal import Journal
+from ..fusion.policy import starter_text
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Store
 from ..proto import ringfence_pb2 as pb
 from ..sources.folder import EventReader, Rejections
 from .client import Client
-from .printing import decision_line, print_explanation, print_second_opinions, print_table
+from .printing import decision_line, print_explanation, print_second_opinions, print_table, replay_line
 from .scoring import score_events
 from .wire import event_message
 
@@ -27,6 +30,15 @@ _REPORT = (
     "A new wave of the Dridex banking trojan is targeting customers of German banks. "
     "The malware relays stolen sessions through a botnet controller at {ip}."
 )
+
+
+_RULE = """
+[[rule]]
+name = "large_first_payment"
+action = "block"
+reason = "a first payment to this payee, of 50,000 euros or more"
+when = { currency = "EUR", amount = { at_least = 50000 }, paid_before = 0 }
+"""
 
 
 def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
@@ -50,6 +62,7 @@ def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
         print("\nAlerts on the bank's own staff:")
         print_table(run_query(store, "staff_alerts", {"limit": 5}).rows)
         _show_report(client, [event for _, event in events], decisions)
+        _show_policy(home, client, riskiest.id)
 
 
 def trickle(home: Home, folder: Path) -> None:
@@ -91,3 +104,15 @@ def _show_report(client: Client, events: list[Event], decisions: dict[str, Decis
     client.add_intel(pb.IntelDocument(name="Simulated report", content=report.encode(), source="demo"))
     print("\nAnd the same customer pays again:")
     print_explanation(client.explain(pay("after-report").id))
+
+
+def _show_policy(home: Home, client: Client, earlier_id: str) -> None:
+    print(f"\nA rule is added to {home.policy}, with no restart:{_RULE}")
+    write_private(home.policy, (policy := starter_text() + _RULE).encode())
+    client.call(client.admin.Adopt, pb.AdoptRequest(text=policy, author="demo"), None)
+    large = pb.Payment(id="under-the-rule", payer="A1", payee="A2", amount="60000", currency="EUR")
+    print(decision_line(client.score(large)))
+    print("\nEach decision replays, under the policy of its own moment:")
+    with Journal(home) as journal:
+        for result in replay(home, journal, (journal.decided(DEFAULT_SOURCE, id)[2] for id in (earlier_id, large.id))):
+            print(replay_line(result.stored, result.replayed, result.differences))

@@ -85,6 +85,14 @@ def decision_line(decision: Decision) -> str:
     return f"{plain(decision.id):<16} {decision.score:6.2f}  {decision.action:<8} {reason}".rstrip()
 
 
+def replay_line(was: Decision, now: Decision, differences: list[str]) -> str:
+    return (
+        f"{plain(was.id)} {'DIFFERS in ' + plain(differences) if differences else 'matches'}: "
+        f"{was.action} at {was.score:.2f} then, {now.action} at {now.score:.2f} now, "
+        f"under model {now.model_version} and policy {now.policy_version}" + " (degraded)" * was.degraded
+    )
+
+
 def print_explanation(explanation: Explanation) -> None:
     decision = explanation.decision
     print(

@@ -12,7 +12,7 @@ from ...core.events import DEFAULT_SOURCE, PolicyChange
 from ...core.home import write_private
 from ...core.intake import parse_time
 from ...core.progress import say
-from ..printing import plain, print_fields, print_json, print_rows, print_table
+from ..printing import print_fields, print_json, print_rows, print_table, replay_line
 from .options import AuthorOption, HomeOption, JsonOption, SourceOption, SubjectOption, existing_home, home_at
 
 app = typer.Typer()
@@ -162,15 +162,8 @@ def replay(
         ]
         matching = 0
         for result in replaying.replay(place, journal, carriers):
-            matching, was, now = matching + result.matches, result.stored, result.replayed
-            if as_json:
-                print_json(result)
-            else:
-                print(
-                    f"{plain(result.id)} {'matches' if result.matches else 'DIFFERS in ' + plain(result.differences)}: "
-                    f"{was.action} at {was.score:.2f} then, {now.action} at {now.score:.2f} now, "
-                    f"under model {now.model_version} and policy {now.policy_version}" + " (degraded)" * was.degraded
-                )
+            matching += result.matches
+            print_json(result) if as_json else print(replay_line(result.stored, result.replayed, result.differences))
     say(f"{matching:,} of {len(carriers):,} match")
     raise typer.Exit(0 if matching == len(carriers) else 1)
 

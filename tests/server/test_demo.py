@@ -30,6 +30,7 @@ def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
     assert all(text in done.stdout for text in ("Simulated results", "Ring R", "The earlier edges behind it"))
     assert all(text in done.stdout for text in ("Without them", "# Case C-R", "The console is at http://127.0.0.1:"))
     assert re.search("before-report .* allow(?s:.*)after-report: step_up(?s:.*)Report:Simulated", done.stdout)
+    assert re.search("under-the-rule .* block(?s:.*)matches: .* policy default\n.*matches: .* policy p1", done.stdout)
     assert "Log-in L" in done.stdout and re.search(r"own staff:(?s:.*)\bW\d+", done.stdout)
     assert (real / "precious").read_text() == "data"
     calls = (tmp_path / "calls").read_text().splitlines()

@@ -1,6 +1,5 @@
 """One case: its money as a graph, its members, its events, its notes, and the verdict."""
 
-import asyncio
 import time
 from functools import partial
 from typing import Any
@@ -11,18 +10,14 @@ from nicegui import app, html, ui
 
 from ....cases import queue
 from ....cases.case_file import CaseEvent, CaseFile, Member, minute_of, money_text, read_case
-from ....cases.entities import neighbours
 from ....cases.prose import from_template, recommended_actions
 from ....cases.report import report_path
 from ....core.errors import RingfenceError
 from ....graph.drawing import COLOURS
 from ....proto import ringfence_pb2 as pb
-from .. import charts
 from ..backend import Caller
-from ..flow import Flow
 from ..login import Visit, Visitor
 from ..parts import (
-    GREY,
     PAGE_SECONDS,
     box,
     button,
@@ -39,15 +34,16 @@ from ..parts import (
 )
 from ..rest import as_csv
 from .evidence import show_evidence
+from .flow_panel import FlowPanel
 from .queue import TITLES
 
-_FRAME_SECONDS, _SETTLE_SECONDS = 0.8, 5
+_SETTLE_SECONDS = 5
 _MOST_LISTED = 60
 
 
 class CaseView:
     def __init__(self, visit: Visit, case: CaseFile) -> None:
-        self._visit, self._case, self._flow = visit, case, Flow(case)
+        self._visit, self._case = visit, case
         self._victims = {member.account for member in case.members if member.role == "victim"}
 
     async def draw(self) -> None:
@@ -57,8 +53,7 @@ class CaseView:
         ui.label(f"{prose.summary} {prose.risk_assessment}").classes("text")
         with box("split"):
             with box("stack"):
-                if case.payments:
-                    self._draw_flow()
+                self._flow = FlowPanel(self._visit, case, self._victims) if case.payments else None
                 evidence = box("stack")
                 if case.events:
                     self._draw_events(evidence)
@@ -104,9 +99,8 @@ class CaseView:
 
         def give(caller: Caller) -> int:
             # A verdict is on what was seen.
-            if {event.seq for event in read_case(caller.backend.store, case.id).events} - {
-                event.seq for event in case.events
-            }:
+            seen = {event.seq for event in case.events}
+            if any(event.seq not in seen for event in read_case(caller.backend.store, case.id).events):
                 raise RingfenceError("The case has grown since this page was opened. Reload it, and look again")
             labels, until = caller.client.judge(verdict), time.monotonic() + _SETTLE_SECONDS
             while read_case(caller.backend.store, case.id, 0).status != wanted and time.monotonic() < until:
@@ -127,53 +121,6 @@ class CaseView:
             free = (row for row in found.cases if row.id != self._case.id and row.assignee in (None, self._visit.name))
             ui.navigate.to(next((case_url(row.id) for row in free), "/queue"))
 
-    def _draw_flow(self) -> None:
-        count = len(self._case.payments)
-        with card("Flow of money", "Click a node for its other contacts. Scroll to zoom, and drag to move."):
-            self._chart = charts.chart(self._flow.options(count, self._victims))
-            self._chart.style(f"height: {self._flow.height}px")
-            self._chart.on("componentClick", self._expand, ["data", "dataType"])
-            with box("line muted"):
-                for role in dict.fromkeys(
-                    [*(dot.kind for dot in self._flow.dots.values()), *["victim"] * bool(self._case.ring)]
-                ):
-                    html.span().classes("dot").style(f"background: {COLOURS.get(role, GREY)}")
-                    html.span(words(role.lower())).style("margin: 0 8px 0 -4px")
-            with box("line").style("flex-wrap: nowrap; gap: 16px; padding-right: 10px"):
-                self._play = ui.button(icon="play_arrow", on_click=self._replay).props('round flat aria-label="Replay"')
-                self._slider = ui.slider(min=0, max=count, value=count, on_change=self._redraw).props(
-                    "markers" * (count < 40)
-                )
-            self._moment = ui.label().classes("muted text")
-            self._playing = False
-        self._redraw()
-
-    def _redraw(self) -> None:
-        if payments := self._case.payments:
-            shown = min(max(int(self._slider.value or 0), 0), len(payments))
-            self._chart.options.update(self._flow.options(shown, self._victims))
-            last = payments[shown - 1]
-            step = f"{last.when} UTC: {last.doer or 'cash'} paid {last.payee or 'cash'} {last.amount}"
-            self._moment.text = f"Payment {shown} of {len(payments)} · {step}" if shown else "Before the first payment"
-
-    async def _replay(self) -> None:
-        self._playing, count = not self._playing, len(self._case.payments)
-        if self._playing and self._slider.value == count:
-            self._slider.value = 0
-        while self._playing and (self._slider.value or 0) < count and not self._slider.is_deleted:
-            self._play.icon, self._slider.value = "pause", (self._slider.value or 0) + 1
-            await asyncio.sleep(_FRAME_SECONDS)
-        self._playing, self._play.icon = False, "play_arrow"
-
-    async def _expand(self, click: Any) -> None:
-        key = click.args["data"].get("id") if click.args.get("dataType") == "node" else None
-        if key in self._flow.dots and not key.startswith("cash:"):
-            with reporting():
-                found = await fetch(self._visit, lambda caller: neighbours(caller.backend.store, *key.split(":", 1)))
-                if not self._flow.expand(key, found):
-                    ui.notify("It has no further recent contacts")
-                self._redraw()
-
     def _draw_members(self) -> None:
         def account(member: Member) -> None:
             with box("line").style("flex-wrap: nowrap"):
@@ -185,7 +132,8 @@ class CaseView:
         def victim(member: Member) -> None:
             def toggle(change: Any) -> None:
                 (self._victims.add if change.value else self._victims.discard)(member.account)
-                self._redraw()
+                if self._flow:
+                    self._flow.redraw()
 
             ui.checkbox(value=member.account in self._victims, on_change=toggle).props("dense").props["aria-label"] = (
                 f"{member.account} is a victim"
