@@ -109,11 +109,12 @@ def _risk(case: CaseFile) -> str:
         )
     elif case.money_at_risk:
         parts.append(f"{money_text(case.money_at_risk, case.currency)} is at risk.")
+    among = f"Among the latest {len(case.events)}, " if case.event_count > len(case.events) else "So far, "
     if decided := [event for event in case.events if event.action]:
         stopped = sum(event.action != "allow" for event in decided)
-        parts.append(f"Of the {len(decided)} decided live, {stopped} got a step-up, a review or a block.")
+        parts.append(f"{among}{stopped} of {len(decided)} live decisions were a step-up, a review or a block.")
     if confirmed := sum(bool(event.fraud) for event in case.events):
-        parts.append(f"Confirmed as fraud so far: {confirmed}.")
+        parts.append(f"{among}{confirmed} {'is' if confirmed == 1 else 'are'} confirmed as fraud.")
     return " ".join(parts) or "Nothing at the bank has been scored for this case."
 
 

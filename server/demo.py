@@ -26,7 +26,7 @@ from .keys import Keys
 from .modelling import train_home
 from .outlet import outlet_for
 
-_CUSTOMERS, _DAYS, _LIVE_DAYS, _LATER_DAYS = 600, 56, 4, 6
+_CUSTOMERS, _DAYS, _LIVE_DAYS, _LATER_DAYS = 600, 56, 8, 2
 _EFFORT = 0.4
 
 

@@ -25,7 +25,7 @@ from .scoring import score_events
 from .wire import event_message
 
 _PATIENCE_SECONDS = 120
-_TRICKLE_SECONDS = 0.15
+_TRICKLE_SECONDS = 0.6
 _REPORT = (
     "A new wave of the Dridex banking trojan is targeting customers of German banks. "
     "The malware relays stolen sessions through a botnet controller at {ip}."
@@ -75,19 +75,19 @@ def trickle(home: Home, folder: Path) -> None:
 
 def _show_ring(client: Client, store: Store, decisions: dict[str, Decision]) -> None:
     rings = [ring for ring in run_query(store, "rings", {}).rows if ring["verdict"] is None]
-    for ring in rings:
-        timeline = run_query(store, "ring_timeline", {"ring": ring["ring"]}).rows
-        if scored := [decisions[row["id"]] for row in timeline if row["id"] in decisions]:
-            print("\nRings, by the money still inside:")
-            print_table(rings[:5])
-            print(f"\nRing {ring['ring']}:")
-            print_table(run_query(store, "ring_members", {"ring": ring["ring"]}).rows)
-            print()
-            print_explanation(explanation := client.explain(max(scored, key=lambda decision: decision.score).id))
-            print_second_opinions(explanation)
-            report = client.report(f"C-{ring['ring']}").markdown
-            return print(f"\nIts case report begins:\n\n{report.partition('## The ring')[0]}", end="")
-    raise RingfenceError("No ring was found in the live traffic. Try another --seed")
+    timelines = {ring["ring"]: run_query(store, "ring_timeline", {"ring": ring["ring"]}).rows for ring in rings}
+    scored = {id: [decisions[row["id"]] for row in rows if row["id"] in decisions] for id, rows in timelines.items()}
+    if not any(scored.values()):
+        raise RingfenceError("No ring was found in the live traffic. Try another --seed")
+    id = max(scored, key=lambda id: len(scored[id]))
+    print("\nRings, by the money still inside:")
+    print_table(rings[:5])
+    print(f"\nRing {id}:")
+    print_table(run_query(store, "ring_members", {"ring": id}).rows)
+    print()
+    print_explanation(explanation := client.explain(max(scored[id], key=lambda decision: decision.score).id))
+    print_second_opinions(explanation)
+    print(f"\nIts case report begins:\n\n{client.report(f'C-{id}').markdown.partition('## The ring')[0]}", end="")
 
 
 def _show_report(client: Client, events: list[Event], decisions: dict[str, Decision]) -> None:

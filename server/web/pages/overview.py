@@ -40,7 +40,7 @@ def _figures(status: Status, load: Load, recent: Statistics) -> None:
         figure("Latency", f"{load.p50_ms:,.1f}", f"median; p99 {load.p99_ms:,.0f} ms", "ms")
     _money_figure("Money stopped", recent.money_stopped, f"blocked or held in {_DAYS} days")
     _money_figure("Money at risk", recent.money_at_risk, f"open cases: {recent.open_cases:,}")
-    figure("Graph lag", f"{status.graph_lag_events:,}", "not yet in Neo4j", "events")
+    figure("Graph lag", f"{status.graph_lag_events:,}", "events not yet in Neo4j")
     if recent.drift is None:
         figure("Score drift", "none", f"needs a model and {FEWEST_FOR_DRIFT} payments")
     else:
