@@ -73,7 +73,7 @@ class Facts:
             facts["ring"] = {
                 "shape": SHAPES[case.ring.shape],
                 "accounts": len(roles),
-                "accounts_by_role": {role: roles.count(role) for role in sorted(roles)},
+                "accounts_by_role": {role: roles.count(role) for role in sorted(set(roles))},
                 "money_in": money_text(case.ring.money_in, case.currency),
                 "money_out": money_text(case.ring.money_out, case.currency),
                 "members": [

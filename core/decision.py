@@ -66,9 +66,18 @@ class Decision(msgspec.Struct, kw_only=True):
     rescored: bool = False  # no answer, but the engine's later view of a degraded one
 
     @property
+    def live_action(self) -> str:
+        """The answer, as if not in shadow mode."""
+        return self.shadow_action or self.action
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.action != "allow" or self.called_for != "allow"
+
+    @property
     def raises_alert(self) -> bool:
         """A step-up that could not be asked for in time is an alert too."""
-        held = (self.shadow_action or self.action) == "review"
+        held = self.live_action == "review"
         return held or ACTIONS.index(self.called_for) > ACTIONS.index("allow" if self.rescored else "step_up")
 
 

@@ -16,6 +16,7 @@ from .cards import CardHasher
 from .errors import RingfenceError
 
 LOOPBACK = "127.0.0.1"
+LOOPBACK_NAMES = ("localhost", LOOPBACK, "::1")
 
 
 def cache_dir() -> Path:

@@ -65,8 +65,9 @@ class EngineHost:
         nobody = np.zeros(len(self.engine.panels), ROW)
         nobody["kind"] = list(self.engine.panels)
         self.engine.apply(nobody[:0])
+        answerer = self.answerer(policy_at(self.journal)[0])
         for scores in self.engine.judge(nobody).values():
-            self.answerer(policy_at(self.journal)[0]).answers(scores, np.ones(1, bool))
+            answerer.answers(scores, np.ones(1, bool))
         self.engine.threats.match_now(np.zeros(0, THING), 0)
         warm_omitting()
         gc.freeze()

@@ -71,7 +71,7 @@ def complete(
     decision.id, decision.subject = event.id, SUBJECT_NAMES[type(event)]
     name_indicator(decision.reasons, answer, entries)
     referee.decide(decision, event, prospect, answer.matched, count=count)
-    if answer.evidence is not None or decision.action != "allow" or decision.called_for != "allow":
+    if answer.evidence is not None or decision.is_flagged:
         decision.subgraph = build_subgraph(event, seq, answer.evidence or [], entries)
     return decision
 

@@ -2,7 +2,7 @@
 
 import re
 import tomllib
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -115,6 +115,7 @@ class Policy(_Section, frozen=True, dict=True):
 _USUAL_CHANNEL = Channel()
 
 
+@cache
 def starter_text() -> str:
     """The default policy, spelled out."""
     return Path(__file__).with_name("starter.toml").read_text(encoding="utf-8")

@@ -47,7 +47,7 @@ class Referee:
         self.policy, self.lists, self.version = policy, lists, version
         self._blocks, self._answers, self._most_blocks = deque[int](), 0, policy.breaker.most_blocks
         for answer in answers:
-            self._count(counts_for_breaker(answer.shadow_action or answer.action, answer.reasons, answer.degraded))
+            self._count(counts_for_breaker(answer.live_action, answer.reasons, answer.degraded))
 
     @property
     def breaker_open(self) -> bool:

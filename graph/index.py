@@ -63,9 +63,6 @@ class LiveIndex:
     def node_numbers(self, keys: Array) -> Array:
         return find_all(self.graph.node_map, keys)
 
-    def account_node(self, account: str) -> int:
-        return int(self.node_numbers([events.entity_key(events.ACCOUNT, account)])[0])
-
     def _reserve(self, count: int) -> None:
         if count <= self._room:
             return

@@ -205,7 +205,7 @@ def from_properties(labels: list[str], properties: Properties) -> Event:
 
 def decision_properties(decision: Decision) -> Properties:
     edges = decision.subgraph.edges if decision.subgraph else []
-    reasons = decision.reasons if decision.action != "allow" or decision.called_for != "allow" else []
+    reasons = decision.reasons if decision.is_flagged else []
     properties = {
         "score": decision.score,
         "probability": decision.probability,

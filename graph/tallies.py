@@ -18,7 +18,7 @@ def band_of(log_odds: float) -> int:
 
 def count_into(tallies: dict[Any, Any], payment: Payment, decision: Decision) -> None:
     hour, channel = payment.time // clock.HOUR, (payment.channel or "").lower()
-    currency, action = payment.currency or NO_CURRENCY, decision.shadow_action or decision.action
+    currency, action = payment.currency or NO_CURRENCY, decision.live_action
     if (tally := tallies.get(key := (hour, currency, decision.model_version, channel))) is None:
         names = dict(zip(("hour", "currency", "modelVersion", "channel"), key, strict=True))
         blank = {"actions": [0] * len(ACTIONS), "bands": [0] * BANDS, "stoppedMinor": 0, "degraded": 0, "shadowed": 0}

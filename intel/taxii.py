@@ -15,7 +15,7 @@ from taxii2client.exceptions import TAXIIServiceException
 from taxii2client.v21 import ApiRoot, Collection, Server
 
 from ..core.errors import InvalidInput, RingfenceError, Unavailable
-from ..core.home import Home, write_private
+from ..core.home import LOOPBACK_NAMES, Home, write_private
 from .document import Document
 
 PAGE = 1_000
@@ -47,7 +47,7 @@ def feed_at(home: Home, url: str, user: str | None, secret: str | None) -> Feed:
         raise InvalidInput("URL", "must begin with https://, and hold no log-in: use --user")
     feed = next((feed for feed in known_feeds(home) if feed.url == url), Feed(url))
     feed.user, feed.secret = user or feed.user, secret or feed.secret
-    if feed.secret and parts.scheme == "http" and parts.hostname not in ("localhost", "127.0.0.1", "::1"):
+    if feed.secret and parts.scheme == "http" and parts.hostname not in LOOPBACK_NAMES:
         raise InvalidInput("URL", "must begin with https://, or the log-in would travel in the clear")
     if feed.user and not feed.secret:
         raise InvalidInput("--user", "needs the password in RINGFENCE_TAXII_SECRET")

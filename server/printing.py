@@ -101,7 +101,7 @@ def print_explanation(explanation: Explanation) -> None:
     )
     if decision.shadow_action:
         print(f"This was in shadow mode. The answer would have been {decision.shadow_action}")
-    if decision.called_for != (decision.shadow_action or decision.action):
+    if decision.called_for != decision.live_action:
         print(f"It called for {decision.called_for}, which the channel or the breaker changed")
     if decision.degraded:
         print(f"This answer was degraded. The engine would have scored it {explanation.replayed_score:.1f}")

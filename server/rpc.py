@@ -41,7 +41,7 @@ def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, 
         try:
             return await method(self, request, context)
         except RingfenceError as error:
-            return await context.abort(wire.code_of(error), self.intake.cards.scrub(str(error))[:2000])
+            return await context.abort(wire.code_of(error), wire.message_of(error, self.intake.cards))
 
     return with_status
 
@@ -204,7 +204,7 @@ class Rpc:
         return response
 
     def _error(self, error: RingfenceError) -> pb.Error:
-        return pb.Error(code=wire.code_of(error).name, message=self.intake.cards.scrub(str(error))[:2000])
+        return pb.Error(code=wire.code_of(error).name, message=wire.message_of(error, self.intake.cards))
 
     def _status(self) -> pb.Status:
         return wire.to_message(pb.Status, self._service.status())

@@ -15,7 +15,7 @@ from ..core import clock, money
 from ..core.decision import Decision
 from ..core.errors import InvalidInput, RingfenceError, Unavailable
 from ..core.events import Payment, Scored
-from ..core.home import Home, write_private
+from ..core.home import LOOPBACK_NAMES, Home, write_private
 from ..engine.journal import Journal
 
 _SECRET_PREFIX = "whsec_"
@@ -48,9 +48,7 @@ class Webhook(msgspec.Struct):
         """A new address keeps the secret, and gets what the old one missed."""
         try:
             parts = urlsplit(url)
-            safe = parts.scheme == "https" or (
-                parts.scheme == "http" and parts.hostname in ("localhost", "127.0.0.1", "::1")
-            )
+            safe = parts.scheme == "https" or (parts.scheme == "http" and parts.hostname in LOOPBACK_NAMES)
         except ValueError:
             safe = False
         if not safe:

@@ -9,6 +9,7 @@ from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from ..core import clock, money
+from ..core.cards import CardHasher
 from ..core.errors import Conflict, Forbidden, InvalidInput, NotFound, Overloaded, RingfenceError, Unavailable
 from ..core.events import Event, Label, Profile, Session, event_name
 from ..core.intake import Micros
@@ -18,6 +19,7 @@ Value = TypeVar("Value")
 
 MOST_PER_CALL = 5_000
 LARGEST_MESSAGE = 64 * 2**20
+_LONGEST_ERROR = 2_000
 _CODES: dict[type[RingfenceError], grpc.StatusCode] = {
     InvalidInput: grpc.StatusCode.INVALID_ARGUMENT,
     Conflict: grpc.StatusCode.ALREADY_EXISTS,
@@ -36,6 +38,10 @@ _ERRORS |= {
 
 def code_of(error: RingfenceError) -> grpc.StatusCode:
     return next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.FAILED_PRECONDITION)
+
+
+def message_of(error: RingfenceError, cards: CardHasher) -> str:
+    return cards.scrub(str(error))[:_LONGEST_ERROR]
 
 
 def error_from(code: str, message: str) -> RingfenceError:

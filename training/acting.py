@@ -16,7 +16,11 @@ from ..fusion.lists import Lists
 from ..fusion.policy import Policy
 from ..fusion.referee import Referee
 
-SCORED_AT_ONCE = 8_192
+_SCORED_AT_ONCE = 8_192
+
+
+def batches(numbers: Array) -> list[Array]:
+    return np.array_split(numbers, len(numbers) // _SCORED_AT_ONCE + 1)
 
 
 class Acts(NamedTuple):

@@ -22,7 +22,7 @@ from ..fusion.policy import Policy
 from ..graph.ring_profile import Ring, profile_ring
 from ..sources.simulator import is_simulated
 from . import rivals
-from .acting import SCORED_AT_ONCE, PolicyRun
+from .acting import PolicyRun, batches
 from .fit import fit_model
 from .history import History
 from .recipe import Recipe
@@ -103,7 +103,7 @@ def _networks(engine: Engine) -> dict[str, int]:
 
 
 def _parts(start: int, stop: int) -> list[Array]:
-    return np.array_split(np.arange(start, stop, dtype=np.int32), (stop - start) // SCORED_AT_ONCE + 1)
+    return batches(np.arange(start, stop, dtype=np.int32))
 
 
 def _decide(engine: Engine, first: int, events: list[Payment], policy: Policy) -> list[Array]:

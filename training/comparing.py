@@ -21,7 +21,7 @@ from ..engine.policies import parsed, policy_at
 from ..fusion.policy import Policy
 from ..graph.index import LiveIndex
 from ..sources.tables import read_rows
-from .acting import SCORED_AT_ONCE, PolicyRun
+from .acting import PolicyRun, batches
 from .examples import choose_examples
 
 USUAL_PERIOD = 30 * clock.DAY
@@ -85,7 +85,7 @@ def backtest_policy(home: Home, journal: Journal, policy: Policy, since: int | N
     edits, payments = journal.all_of(ListEdit).values(), list[Any]()
     runs = [PolicyRun(host.engine.payments, own, edits) for own in (parsed(current.text), policy)]
     actions, deciders = ([], []), list[str]()
-    for part in np.array_split(numbers, len(numbers) // SCORED_AT_ONCE + 1):
+    for part in batches(numbers):
         entries, scores = journal.at(seqs := index.payments["seq"][part].tolist()), host.engine.payments.score(part)
         payments += [entries[seq].event for seq in seqs]
         for run, own in zip(runs, actions, strict=True):

@@ -14,7 +14,7 @@ from ..fusion.budget import Traffic
 from ..fusion.fusion import Fuser, Fusion
 from ..fusion.policy import Budget, Weights
 from ..fusion.surrogate import NO_BORDER, Branch, Surrogate
-from .acting import SCORED_AT_ONCE
+from .acting import batches
 from .examples import OUTAGE_SHARE
 
 PERIOD, FEWEST_SCORED, MOST_SCORED = 28 * DAY, 20_000, 300_000
@@ -38,7 +38,7 @@ def with_traffic(model: Model, rows: Array, held_out: HeldOut | None, random: np
     count = int(np.clip((payments["time"] > payments["time"].max() - PERIOD).sum(), FEWEST_SCORED, MOST_SCORED))
     numbers, parts = np.arange(len(payments), dtype=np.int32)[-count:], []
     fixed, every = Fuser(held_out.fixed if held_out else model.fusion, panel.signals), count // _MOST_KEPT + 1
-    for scores in map(panel.score, np.array_split(numbers, len(numbers) // SCORED_AT_ONCE + 1)):
+    for scores in map(panel.score, batches(numbers)):
         kept = scores.signals[::every].copy(), scores.log_odds[::every]
         parts.append((*kept, np.nan_to_num(scores.components), fixed.contributions(scores.signals).sum(axis=1)))
     signals, log_odds, components, added = map(np.concatenate, zip(*parts, strict=True))

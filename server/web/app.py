@@ -56,7 +56,7 @@ async def _problem(request: Request, error: Any) -> Response:
     if isinstance(error, RequestValidationError):
         error = InvalidInput(str(error.errors()[0]["loc"][-1]), error.errors()[0]["msg"])
     code = "UNAUTHENTICATED" if isinstance(error, NotLoggedIn) else wire.code_of(error).name
-    problem = Problem(code, request.app.state.backend.cards.scrub(str(error))[:2000])
+    problem = Problem(code, wire.message_of(error, request.app.state.backend.cards))
     response = rest.as_json(problem, _STATUSES.get(code, 400))
     response.headers.update({"www-authenticate": "Bearer"} if code == "UNAUTHENTICATED" else {})
     return response

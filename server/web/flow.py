@@ -22,11 +22,13 @@ _STEP, _CLEARANCE = 110, 55
 _MOST_NAMED, _MOST_IN_FILE, _SMALL = 18, 45, 8  # in a fuller column, nodes are small and only the busy ones are named
 
 
-def _spread(dots: Mapping[str, drawing.Dot], arrows: Sequence[drawing.Arrow]) -> dict[str, tuple[float, float]]:
+def _spread(
+    places: Mapping[str, tuple[float, float]], arrows: Sequence[drawing.Arrow]
+) -> dict[str, tuple[float, float]]:
     """The report's layout, stretched to the page. A cycle is a circle."""
-    places, pairs = drawing.layout(dots, arrows), {arrow[:2] for arrow in arrows}
-    if len(dots) > 2 and all(sorted(pair[end] for pair in pairs) == sorted(dots) for end in (0, 1)):
-        turns = {key: 2 * math.pi * at / len(dots) for at, key in enumerate(sorted(places, key=places.__getitem__))}
+    pairs = {arrow[:2] for arrow in arrows}
+    if len(places) > 2 and all(sorted(pair[end] for pair in pairs) == sorted(places) for end in (0, 1)):
+        turns = {key: 2 * math.pi * at / len(places) for at, key in enumerate(sorted(places, key=places.__getitem__))}
         return {
             key: (_WIDE * (1 + math.sin(turn)) / 3, _LEAST_HEIGHT * (1 - math.cos(turn)) / 2)
             for key, turn in turns.items()
@@ -44,9 +46,10 @@ def _spread(dots: Mapping[str, drawing.Dot], arrows: Sequence[drawing.Arrow]) ->
 class Flow:
     def __init__(self, case: CaseFile) -> None:
         self._case, (self.dots, self._arrows) = case, flow_of(case)
-        self._places = _spread(self.dots, self._arrows)
+        places = drawing.layout(self.dots, self._arrows)
+        self._places = _spread(places, self._arrows)
         self._further: dict[tuple[str, str], str] = {}
-        self._columns = {key: x for key, (x, _) in drawing.layout(self.dots, self._arrows).items()}
+        self._columns = {key: x for key, (x, _) in places.items()}
         sizes, ties = Counter(self._columns.values()), Counter(end for arrow in self._arrows for end in arrow[:2])
         self._crowd = {key for key, x in self._columns.items() if sizes[x] > _MOST_NAMED} - {
             key for key, _ in ties.most_common(3)

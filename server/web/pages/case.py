@@ -149,8 +149,8 @@ class CaseView:
                 ui.label(f"And {more:,} more. The verdict and the freeze list cover them too.").classes("muted")
 
     def _draw_events(self, evidence: ui.element) -> None:
-        case = self._case
-        listed = sorted(case.events, key=lambda event: event is case.riskiest)[-_MOST_LISTED:]
+        case, riskiest = self._case, self._case.riskiest
+        listed = sorted(case.events, key=lambda event: event is riskiest)[-_MOST_LISTED:]
         listed.sort(key=lambda event: (event.time, event.seq))
         columns = {
             "Time, UTC": "",
