@@ -167,6 +167,9 @@ class Rebuild(Base, kw_only=True):
     """From here on, the state is that of the events up to `through` in time order, then the rest."""
 
     through: int
+    since: int = 0  # payments and sessions from before this time are left out
+    cause: str | None = None  # if not an import
+    author: str | None = None
 
 
 class ModelChange(Base, kw_only=True):

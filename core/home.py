@@ -58,6 +58,15 @@ class Home:
         return self.path / "policy.toml"
 
     @property
+    def settings(self) -> Path:
+        return self.path / "settings.toml"
+
+    @property
+    def snapshots(self) -> Path:
+        """Copies of the live state, which only save time: any of them may be deleted at any moment."""
+        return self.folder("snapshots")
+
+    @property
     def demo_mark(self) -> Path:
         return self.path / "DEMO"
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
+from ..core import clock
 from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
 from ..core.errors import InvalidInput, NotFound, RingfenceError, Unavailable
 from ..core.events import (
@@ -97,6 +98,11 @@ class Journal:
 
     def awaits_rebuild(self) -> bool:
         return self._one("SELECT last_imported FROM about") > self.epoch().rebuilt_through
+
+    def next_rebuild(self, cause: str | None = None, author: str | None = None) -> Rebuild | None:
+        if cause is None and not self.awaits_rebuild():
+            return None
+        return Rebuild(time=clock.now(), stamped=True, through=self.head(), cause=cause, author=author)
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Durable once it returns."""

@@ -107,11 +107,11 @@ class Sequencer:
         async with self._between_turns:  # whatever the engine had seen is now journaled
             return answer
 
-    async def rebuild(self) -> None:
-        """Brings imported history into the live state."""
+    async def rebuild(self, cause: str | None = None, author: str | None = None) -> None:
+        """Brings imported history, or a journal that was edited for some cause, into the live state."""
         async with self._changing:
-            if self.journal.awaits_rebuild():
-                await self._change(Rebuild(time=clock.now(), stamped=True, through=self.journal.head()))
+            if event := self.journal.next_rebuild(cause, author):
+                await self._change(event)
 
     async def promote(self, version: str, author: str) -> None:
         async with self._changing:

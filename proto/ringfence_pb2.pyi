@@ -1834,12 +1834,20 @@ Global___AppendRequest: _TypeAlias = AppendRequest  # noqa: Y015
 class RebuildRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    CAUSE_FIELD_NUMBER: _builtins.int
+    AUTHOR_FIELD_NUMBER: _builtins.int
+    cause: _builtins.str
+    """With a cause, such as an erasure, the state is rebuilt even if nothing was imported."""
+    author: _builtins.str
     def __init__(
         self,
+        *,
+        cause: _builtins.str = ...,
+        author: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["author", b"author", "cause", b"cause"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

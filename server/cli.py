@@ -12,11 +12,11 @@ import typer
 from .. import __version__
 from ..core.errors import RingfenceError
 from ..core.progress import say
-from .commands import data, governing, intel, investigating, running
+from .commands import custody, data, governing, intel, investigating, learning, models, running
 from .commands.options import HomeOption
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for commands in (running, data, investigating, governing, intel):
+for commands in (running, data, learning, models, investigating, governing, intel, custody):
     app.add_typer(commands.app)
 
 

@@ -10,7 +10,7 @@ import msgspec
 
 from ..core import clock, locks
 from ..core.errors import Conflict, RingfenceError, Unavailable
-from ..core.events import Event, ModelChange, Rebuild, encode_event
+from ..core.events import Event, ModelChange, encode_event
 from ..core.home import Home
 from ..core.progress import say, throttled
 from ..engine.admission import Admission
@@ -35,7 +35,7 @@ class Outlet(Protocol):
 
     def add_intel(self, document: Document) -> Receipt: ...
 
-    def rebuild(self) -> None: ...
+    def rebuild(self, cause: str | None = None, author: str | None = None) -> None: ...
 
     def promote(self, version: str, author: str) -> None: ...
 
@@ -72,9 +72,9 @@ class _Direct:
         self._journal.append(admission.entries)
         return [result if isinstance(result, Conflict) else result.new for result in results]
 
-    def rebuild(self) -> None:
-        if self._journal.awaits_rebuild():
-            self.add([Rebuild(time=clock.now(), stamped=True, through=self._journal.head())])
+    def rebuild(self, cause: str | None = None, author: str | None = None) -> None:
+        if event := self._journal.next_rebuild(cause, author):
+            self.add([event])
 
     def promote(self, version: str, author: str) -> None:
         self.add([ModelChange(time=clock.now(), stamped=True, version=version, author=author)])
@@ -104,8 +104,8 @@ class _Remote:
         request = pb.AppendRequest(events=map(encode_event, events), history=history)
         return receipts(self._client.call(self._client.admin.Append, request, None))
 
-    def rebuild(self) -> None:
-        self._client.call(self._client.admin.Rebuild, pb.RebuildRequest(), None)
+    def rebuild(self, cause: str | None = None, author: str | None = None) -> None:
+        self._client.call(self._client.admin.Rebuild, pb.RebuildRequest(cause=cause or "", author=author or ""), None)
 
     def promote(self, version: str, author: str) -> None:
         self._client.call(self._client.admin.Promote, pb.PromoteRequest(version=version, author=author), None)

@@ -5,34 +5,19 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
-import grpc
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
-
 from ..core.decision import Decision
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import DEFAULT_SOURCE, Event, Payment, Scored, decode_event
-from ..core.home import LOOPBACK
 from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE
-from ..engine.sequencer import MOST_WAITING
 from ..intel.document import document_from
 from ..proto import ringfence_pb2 as pb
-from ..proto import ringfence_pb2_grpc as services
 from . import wire
-from .access import KeyCheck, caller
+from .access import caller
 from .keys import Keys
 from .meter import Meter
 from .service import Service
 
 Reply = TypeVar("Reply")
-_SERVICE_NAMES = [service.full_name for service in pb.DESCRIPTOR.services_by_name.values()]
-_OPTIONS = [
-    ("grpc.so_reuseport", 0),  # or two homes could share a port unawares
-    # By default gRPC cancels calls once 1,000 wait, which a burst reaches and clients do not retry.
-    ("grpc.server.max_pending_requests", MOST_WAITING),
-    ("grpc.server.max_pending_requests_hard_limit", MOST_WAITING),
-    ("grpc.max_receive_message_length", wire.LARGEST_MESSAGE),
-]
 
 
 def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, Any, Any], Awaitable[Reply]]:
@@ -136,7 +121,7 @@ class Rpc:
 
     @_rpc
     async def Rebuild(self, request: pb.RebuildRequest, context: Any) -> pb.Status:
-        await self._sequencer.rebuild()
+        await self._sequencer.rebuild(request.cause or None, request.author or None)
         return self._status()
 
     @_rpc
@@ -208,19 +193,3 @@ class Rpc:
 
     def _status(self) -> pb.Status:
         return wire.to_message(pb.Status, self._service.status())
-
-
-async def start_server(service: Service, keys: Keys, port: int) -> tuple[grpc.aio.Server, str]:
-    server, rpc = grpc.aio.server(interceptors=[KeyCheck(keys)], options=_OPTIONS), Rpc(service, keys)
-    services.add_RingfenceServicer_to_server(rpc, server)
-    services.add_AdminServicer_to_server(rpc, server)
-    health_pb2_grpc.add_HealthServicer_to_server(checks := health.aio.HealthServicer(), server)  # pyright: ignore
-    for name in _SERVICE_NAMES:
-        await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([*_SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    try:
-        port = server.add_insecure_port(f"{LOOPBACK}:{port}")
-    except RuntimeError:
-        raise RingfenceError(f"Port {port} is in use. Choose another with --port") from None
-    await server.start()
-    return server, f"{LOOPBACK}:{port}"

@@ -18,8 +18,8 @@ from ..engine.journal import Journal
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Stamp, Store
 from .keys import Keys
+from .listening import start_server
 from .outlet import try_writer_lock
-from .rpc import start_server
 from .service import Service
 
 USUAL_PORT, USUAL_HTTP_PORT = 50051, 8080

@@ -1,17 +1,16 @@
-"""Commands that take in history and learn from it."""
+"""Commands that read files of payments."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...core import clock
 from ...core.errors import RingfenceError
 from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
-from ..printing import print_fields, print_json, print_rows
+from ..printing import decision_line, print_fields, print_json
+from .learning import recipe_from
 from .options import (
-    AuthorOption,
     EffortOption,
     HomeOption,
     JsonOption,
@@ -19,24 +18,13 @@ from .options import (
     SeedOption,
     SourceOption,
     WithoutOption,
-    existing_home,
     home_at,
 )
 
 if TYPE_CHECKING:
-    from ...training.recipe import Recipe
+    pass
 
 app = typer.Typer()
-app.add_typer(
-    model := typer.Typer(no_args_is_help=True), name="model", help="List model versions, and choose the live one."
-)
-
-
-def _recipe(seed: int, label_delay: str, without: str, effort: float) -> "Recipe":
-    from ...training.recipe import Recipe
-
-    parts = frozenset(filter(None, map(str.strip, without.split(","))))
-    return Recipe(seed, clock.parse_duration("--label-delay", label_delay), parts, effort)
 
 
 @app.command()
@@ -72,30 +60,6 @@ def import_(
 
 
 @app.command()
-def train(
-    author: AuthorOption,
-    seed: SeedOption = 0,
-    label_delay: LabelDelayOption = "7d",
-    without: WithoutOption = "",
-    effort: EffortOption = 1.0,
-    home: HomeOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Train on the graph's history and store a model version. The first one goes live."""
-    from ...engine.cluster import private_ray
-    from ...engine.model import load_model
-    from ...graph.neo4j_server import neo4j_for
-    from ..modelling import train_home
-
-    place, recipe = existing_home(home), _recipe(seed, label_delay, without, effort)
-    with neo4j_for(place) as neo4j, private_ray():
-        version, live = train_home(place, neo4j, recipe, author)
-    (print_json if as_json else print_fields)({"version": version, "live": live, **load_model(place, version).card})
-    if not live:
-        say(f"To put it live: ringfence model promote {version}")
-
-
-@app.command()
 def backtest(
     path: Path,
     out: Annotated[Path, typer.Option(help="The folder for scores.parquet, rings.parquet and report.html.")],
@@ -123,30 +87,35 @@ def backtest(
 
     cut = None if train_until is None else parse_time("--train-until", train_until)
     acting = policy and checked_policy(read_policy(policy))
-    summary = run_backtest(path, out, cut, _recipe(seed, label_delay, without, effort), truth, bank_score, acting)
+    summary = run_backtest(path, out, cut, recipe_from(seed, label_delay, without, effort), truth, bank_score, acting)
     (print_json if as_json else print_fields)(summary)
 
 
-@model.command("list")
-def list_models(home: HomeOption = None, as_json: JsonOption = False) -> None:
-    """Show each version's card."""
-    from ...engine.journal import Journal
-    from ...engine.model import load_model, versions
+@app.command()
+def score(
+    file: Path,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")
+    ] = False,
+    subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
+    everything: Annotated[bool, typer.Option("--all", help="Print a folder's log-ins and staff sessions too.")] = False,
+    source: SourceOption = DEFAULT_SOURCE,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Send a file's payments or sessions through gRPC, in time order, and print one decision a line."""
+    from ...core.decision import BASELINE_VERSION
+    from ...core.intake import Intake
+    from ...sources.folder import EventReader, Rejections
+    from ..client import Client
+    from ..scoring import score_events
 
-    with Journal(place := existing_home(home)) as journal:
-        live = journal.epoch().model_version
-    cards = [{"version": name, "live": name == live, **load_model(place, name).card} for name in versions(place)]
-    shown = ("version", "live", "last_payment", "payments", "frauds", "held_out_average_precision")
-    print_rows(cards if as_json else [{name: card.get(name) for name in shown} for card in cards], as_json)
-
-
-@model.command()
-def promote(version: str, author: AuthorOption, home: HomeOption = None) -> None:
-    """Put a version live. A running service answers from the old one until the new one is warm."""
-    from ...engine.model import load_model
-    from ..outlet import outlet_for
-
-    load_model(place := existing_home(home), version)
-    with outlet_for(place) as outlet:
-        outlet.promote(version, author)
-    print(f"{version} is live")
+    place, rejections = home_at(home), Rejections(say)
+    with Client.for_home(place.path) as client:
+        if client.status().model_version == BASELINE_VERSION:
+            say("No model is trained yet: these scores come from fixed baselines")
+        events = EventReader(Intake(place.cards(), source=source, live=True), rejections).in_time_order([file])
+        for decision in score_events(client, events, rejections, dry_run=dry_run, include_subgraph=subgraph):
+            if everything or decision.subject == "transaction" or not file.is_dir():
+                print_json(decision) if as_json else print(decision_line(decision))
+    raise typer.Exit(1 if rejections.count else 0)

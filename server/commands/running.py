@@ -10,8 +10,7 @@ import typer
 
 from ...core.errors import NotFound, Unavailable
 from ...core.events import DEFAULT_SOURCE
-from ...core.progress import say
-from ..printing import decision_line, print_explanation, print_fields, print_json, print_rows, print_second_opinions
+from ..printing import print_explanation, print_fields, print_json, print_rows, print_second_opinions
 from .options import HomeOption, JsonOption, SeedOption, SourceOption, SubjectOption, home_at
 
 app = typer.Typer()
@@ -75,36 +74,6 @@ def status(
         time.sleep(0.2)
     (print_json if as_json else print_fields)(fields)
     raise typer.Exit(0 if fields["ready"] else 1)
-
-
-@app.command()
-def score(
-    file: Path,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")
-    ] = False,
-    subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
-    everything: Annotated[bool, typer.Option("--all", help="Print a folder's log-ins and staff sessions too.")] = False,
-    source: SourceOption = DEFAULT_SOURCE,
-    home: HomeOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Send a file's payments or sessions through gRPC, in time order, and print one decision a line."""
-    from ...core.decision import BASELINE_VERSION
-    from ...core.intake import Intake
-    from ...sources.folder import EventReader, Rejections
-    from ..client import Client
-    from ..scoring import score_events
-
-    place, rejections = home_at(home), Rejections(say)
-    with Client.for_home(place.path) as client:
-        if client.status().model_version == BASELINE_VERSION:
-            say("No model is trained yet: these scores come from fixed baselines")
-        events = EventReader(Intake(place.cards(), source=source, live=True), rejections).in_time_order([file])
-        for decision in score_events(client, events, rejections, dry_run=dry_run, include_subgraph=subgraph):
-            if everything or decision.subject == "transaction" or not file.is_dir():
-                print_json(decision) if as_json else print(decision_line(decision))
-    raise typer.Exit(1 if rejections.count else 0)
 
 
 @app.command()

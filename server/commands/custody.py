@@ -1,0 +1,5 @@
+"""Commands that keep, restore and remove data."""
+
+import typer
+
+app = typer.Typer()
