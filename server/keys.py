@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,7 @@ from ..core.home import Home, require_format, write_private
 FORMAT = 1
 ROLES = ("switch", "investigator", "admin")
 OWN_KEY = "cli"
+_TRUSTED_SECONDS = 0.1  # how long a key is taken on trust before the file is looked at again
 
 
 class Key(msgspec.Struct):
@@ -36,9 +38,15 @@ class Keys:
         self._home, self._path = home, home.folder("secrets") / "keys.json"
         self._version: tuple[int, int] | None = None
         self._by_digest: dict[str, Key] = {}
+        self._trusted_until = 0.0
 
     def find(self, secret: str) -> Key | None:
-        return self._current().get(_digest(secret))
+        digest = _digest(secret)
+        if (now := time.monotonic()) < self._trusted_until and (key := self._by_digest.get(digest)):
+            return key
+        key = self._current().get(digest)
+        self._trusted_until = now + _TRUSTED_SECONDS
+        return key
 
     def all(self) -> list[Key]:
         return list(self._current().values())
@@ -60,6 +68,7 @@ class Keys:
             del keys[digest]
         if name == OWN_KEY:
             (self._home.folder("secrets") / "cli-key").unlink(missing_ok=True)
+        time.sleep(_TRUSTED_SECONDS)  # so that every process refuses it by the time this returns
 
     def own(self) -> str:
         """The admin key of whoever can read the home, which is how commands reach its service."""
@@ -71,6 +80,7 @@ class Keys:
         try:
             stat = self._path.stat()
         except FileNotFoundError:
+            self._version, self._by_digest = None, {}
             return {}
         if (version := (stat.st_ino, stat.st_mtime_ns)) != self._version:
             stored = msgspec.json.decode(self._path.read_bytes(), type=_File)

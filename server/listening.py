@@ -2,7 +2,7 @@
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection
+from grpc_reflection.v1alpha import reflection, reflection_pb2_grpc
 
 from ..core.errors import RingfenceError
 from ..core.home import LOOPBACK
@@ -10,7 +10,7 @@ from ..engine.sequencer import MOST_WAITING
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
 from . import wire
-from .access import KeyCheck
+from .gate import Gate
 from .keys import Keys
 from .rpc import Rpc
 from .service import Service
@@ -26,13 +26,15 @@ _OPTIONS = [
 
 
 async def start_server(service: Service, keys: Keys, port: int) -> tuple[grpc.aio.Server, str]:
-    server, rpc = grpc.aio.server(interceptors=[KeyCheck(keys)], options=_OPTIONS), Rpc(service, keys)
-    services.add_RingfenceServicer_to_server(rpc, server)
-    services.add_AdminServicer_to_server(rpc, server)
-    health_pb2_grpc.add_HealthServicer_to_server(checks := health.aio.HealthServicer(), server)  # pyright: ignore
+    gate, rpc = Gate(keys), Rpc(service, keys)
+    services.add_RingfenceServicer_to_server(rpc, gate)
+    services.add_AdminServicer_to_server(rpc, gate)
+    health_pb2_grpc.add_HealthServicer_to_server(checks := health.aio.HealthServicer(), gate)  # pyright: ignore
     for name in _SERVICE_NAMES:
         await checks.set(name, health_pb2.HealthCheckResponse.SERVING)
-    reflection.enable_server_reflection([*_SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
+    mirror = reflection.aio.ReflectionServicer([*_SERVICE_NAMES, health.SERVICE_NAME, reflection.SERVICE_NAME])
+    reflection_pb2_grpc.add_ServerReflectionServicer_to_server(mirror, gate)
+    server = grpc.aio.server(handlers=[gate], options=_OPTIONS)
     try:
         port = server.add_insecure_port(f"{LOOPBACK}:{port}")
     except RuntimeError:

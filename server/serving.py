@@ -15,7 +15,7 @@ from ..core.home import Home, write_private
 from ..core.progress import say
 from ..engine.graph_writer import GraphWriter
 from ..engine.journal import Journal
-from ..graph.neo4j_server import Neo4jAddress
+from ..graph.neo4j_server import Neo4jAddress, Neo4jLease
 from ..graph.store import Stamp, Store
 from .keys import Keys
 from .listening import start_server
@@ -41,18 +41,35 @@ def claim_home(home: Home) -> IO[str]:
     raise RingfenceError(f"{home.path} is in use by another ringfence serve, import or train")
 
 
-def serve(home: Home, neo4j: Neo4jAddress, ports: Ports, when_ready: Callable[[], bool] = lambda: True) -> None:
-    """Ray must be running, and the home claimed. `when_ready` runs in a thread, and says whether to stay up."""
+def serve(
+    home: Home,
+    neo4j: Neo4jAddress,
+    ports: Ports,
+    when_ready: Callable[[], bool] = lambda: True,
+    *,
+    starting: Neo4jLease | None = None,
+) -> None:
+    """Ray must be running, and the home claimed. `when_ready` runs in a thread, and says whether to stay up.
+
+    The engine starts beside a Neo4j that is still `starting`.
+    """
     with Journal(home) as journal, Store(neo4j) as store:
-        try:
-            stamp = GraphWriter(journal, store).stamp()
-        except Unavailable as error:
-            stamp = Stamp(0, 0)
-            say(f"{error}. Scoring starts without it, and the graph will catch up")
+
+        def check_graph() -> None:
+            if starting and starting.address() != neo4j:
+                raise RingfenceError(f"Another program took {neo4j.uri} as Neo4j was starting. Start again")
+            try:
+                with Journal(home) as own:
+                    GraphWriter(own, store).stamp()
+            except Unavailable as error:
+                say(f"{error}. Scoring starts without it, and the graph will catch up")
 
         async def main() -> None:
             http_port = home.port("http", USUAL_HTTP_PORT) if ports.http is None else ports.http
-            service = Service(home, journal, neo4j, store, stamp, http_port)
+            service = Service(home, journal, neo4j, store, Stamp(0, 0), http_port)
+            say("Starting the engine. The first start after an install compiles it, for up to a minute")
+            # No event is taken before the check: it could hide that the graph is ahead of the journal.
+            await asyncio.gather(asyncio.to_thread(check_graph), service.start())
             await _run(service, home.port("grpc", USUAL_PORT) if ports.grpc is None else ports.grpc, when_ready)
 
         uvloop.run(main())
@@ -61,8 +78,6 @@ def serve(home: Home, neo4j: Neo4jAddress, ports: Ports, when_ready: Callable[[]
 async def _run(service: Service, port: int, when_ready: Callable[[], bool]) -> None:
     home, keys = service.home, Keys(service.home)
     keys.own()
-    say("Starting the engine. The first start after an install compiles it, for up to a minute")
-    await service.start()
     server, service.grpc_address = await start_server(service, keys, port)
     stop, running = asyncio.Event(), asyncio.create_task(service.run())
     for number in (signal.SIGINT, signal.SIGTERM):

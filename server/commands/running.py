@@ -46,11 +46,13 @@ def demo(
 def serve(port: PortOption = None, http_port: HttpPortOption = None, home: HomeOption = None) -> None:
     """Run the service, with its own Neo4j unless NEO4J_URI names one."""
     from ...engine.cluster import private_ray
-    from ...graph.neo4j_server import neo4j_for
-    from .. import serving
+    from ...graph.neo4j_early import neo4j_ahead
 
-    with serving.claim_home(place := home_at(home)), neo4j_for(place) as graph, private_ray():
-        serving.serve(place, graph.address(), serving.Ports(port, http_port))
+    with neo4j_ahead(place := home_at(home)) as (address, lease):
+        from .. import serving  # Neo4j starts meanwhile
+
+        with serving.claim_home(place), private_ray():
+            serving.serve(place, address, serving.Ports(port, http_port), starting=lease)
 
 
 @app.command()
