@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.cards import CardHasher
 from ..core.errors import InvalidInput, NotFound
-from ..core.intake import canonical_ip
+from ..core.identifiers import canonical_email, canonical_ip, canonical_phone, iban_in
 from ..cypher import statement
 from ..graph.schema import ENTITIES, SCORED, Entity
 from ..graph.store import Store
@@ -61,8 +61,8 @@ def _entity(kind: str) -> Entity:
 
 
 def _as_stored(kind: str, text: str, cards: CardHasher) -> str:
-    spell = {"card": cards.token, "ip": canonical_ip, "email": str.lower}.get(kind, cards.scrub)
-    return spell(text.strip())
+    spellings = {"card": cards.token, "ip": canonical_ip, "email": canonical_email, "phone": canonical_phone}
+    return (kind == "account" and iban_in(text.strip())) or spellings.get(kind, cards.scrub)(text.strip())
 
 
 def read_thing(store: Store, kind: str, id: str, cards: CardHasher) -> Thing:

@@ -1,6 +1,7 @@
 """IP addresses as 64-bit numbers, for matching ranges: an IPv4 address whole, an IPv6 address by its first half."""
 
 import ipaddress
+import socket
 from functools import lru_cache
 
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -23,18 +24,21 @@ _LOCAL_BOUNDS = {
 
 def is_local(version: int, first: int, last: int) -> bool:
     """Whether a range of addresses touches a private or reserved one."""
-    return any(first <= high and low <= last for low, high in _LOCAL_BOUNDS[version])
+    for low, high in _LOCAL_BOUNDS[version]:  # noqa: SIM110 - twice as fast, on every payment's path
+        if first <= high and low <= last:
+            return True
+    return False
 
 
 @lru_cache(maxsize=65_536)
 def address_number(text: str | None) -> int:
     """Zero for a local address, or a pseudonym."""
+    version, family = (6, socket.AF_INET6) if text and ":" in text else (4, socket.AF_INET)
     try:
-        address = ipaddress.ip_address(text or "")
-    except ValueError:
+        number = int.from_bytes(socket.inet_pton(family, text or ""))
+    except (OSError, ValueError):
         return 0
-    number = int(address)
-    return 0 if is_local(address.version, number, number) else number if address.version == 4 else number >> 64
+    return 0 if is_local(version, number, number) else number if version == 4 else number >> 64
 
 
 def range_number(text: str) -> tuple[int, int]:

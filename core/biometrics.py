@@ -79,7 +79,7 @@ def _durations(fields: Mapping[str, Any], field: str) -> Array:
 def _object(field: str, value: Any) -> Mapping[str, Any]:
     try:
         value = json.loads(value or "{}") if isinstance(value, str) else value or {}
-    except ValueError:
+    except (ValueError, RecursionError):
         value = None
     if not isinstance(value, Mapping):
         raise InvalidInput(field, "must be a JSON object of lists")

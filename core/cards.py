@@ -2,19 +2,61 @@
 
 import hmac
 import re
+from collections.abc import Callable, Iterator
 
+SHORTEST_CARD = 13
+_MARK = r"[ .\u00a0\u202f_-]"
 _TOKEN = re.compile(r"card_[0-9a-f]{24}(?:_(\d{4}))?")
-_CANDIDATE = re.compile(r"(?<!\d)(?:\d{14,19}|\d{4}(?:[ -]\d{4}){3}|\d{4}[ -]\d{6}[ -]\d{4,5})(?!\d)")
-_ISSUED = re.compile(r"(?:4\d\d|5[0-8]\d|2[2-7]\d|35\d|6\d\d)\d{13}(?:\d{3})?|3[47]\d{13}|3[068]\d{12}")
-_SEPARATORS = str.maketrans("", "", " -")
-_SHORTEST = 14
+_ENOUGH_DIGITS = re.compile(rf"\d(?:{_MARK}?\d){{{SHORTEST_CARD - 1}}}")
+# Digits inside a hash or a UUID are there by chance.
+_RUN = re.compile(
+    r"(?<![0-9a-z])(?:(?=\d*[a-f])[0-9a-f]{24,}|(?=[\d-]*[a-f])[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})(?![0-9a-z])"
+    rf"|(?P<digits>\d+(?:{_MARK}\d+)*)",
+    re.IGNORECASE,
+)
+_DIGITS = re.compile(r"\d+")
+_FRACTION = re.compile(r"-?\d{1,12}\.\d+(?:[eE][-+]?\d+)?")  # a measurement, with all the digits of a float
+# The lengths of the groups in which card numbers are written, the longest first.
+_GROUPINGS = ((4, 4, 4, 4, 3), (4, 4, 4, 4), (4, 4, 4, 3), (4, 6, 5), (4, 6, 4), (6, 13), (8, 8))
+_ISSUED = re.compile(
+    r"4\d{12}|(?:4\d|5[1-5]|2[2-7])\d{14}(?:\d{3})?|(?:5[06-8]|6\d|35|8[12])\d{14,17}|3[47]\d{13}|3[0689]\d{12}(?:\d\d)?"
+)
+_SEPARATORS = str.maketrans("", "", " .\u00a0\u202f-")
+_DOUBLED = str.maketrans("0123456789", "0246813579")
 
 
 def _is_card_number(digits: str) -> bool:
-    if not _ISSUED.fullmatch(digits):
-        return False
-    doubled = (sum(divmod(int(digit) * (1 + place % 2), 10)) for place, digit in enumerate(reversed(digits)))
-    return sum(doubled) % 10 == 0
+    luhn = digits[-1::-2] + digits[-2::-2].translate(_DOUBLED)
+    return bool(_ISSUED.fullmatch(digits)) and sum(map(int, luhn)) % 10 == 0
+
+
+def _cards_in(text: str) -> Iterator[tuple[int, int, str]]:
+    """Where each one starts and ends, and its digits. Other numbers may stand right before or after it."""
+    for run in _RUN.finditer(text):
+        groups, at = list(_DIGITS.finditer(text, *run.span())) if len(run["digits"] or "") >= SHORTEST_CARD else [], 0
+        while at < len(groups):
+            lengths, taken = tuple(len(group[0]) for group in groups[at : at + 5]), 1
+            for count in (*(len(grouping) for grouping in _GROUPINGS if lengths[: len(grouping)] == grouping), 1):
+                if _is_card_number(digits := "".join(group[0] for group in groups[at : at + count])):
+                    yield groups[at].start(), groups[at + count - 1].end(), digits
+                    taken = count
+                    break
+            at += taken
+
+
+def _replaced(text: str, replacement: Callable[[str], str]) -> str:
+    if not _ENOUGH_DIGITS.search(text) or _FRACTION.fullmatch(text):
+        return text
+    parts, done = [], 0
+    for start, end, digits in _cards_in(text):
+        parts += text[done:start], replacement(digits)
+        done = end
+    return "".join(parts) + text[done:]
+
+
+def masked(text: str) -> str:
+    """For a message, which needs no key."""
+    return _replaced(text, lambda digits: f"****{digits[-4:]}")
 
 
 def last_four(token: str) -> str | None:
@@ -40,12 +82,11 @@ class CardHasher:
 
     def scrub(self, text: str) -> str:
         """Replaces each card number inside free text or an id."""
-        if len(text) < _SHORTEST or _TOKEN.fullmatch(text):
-            return text
-        return _CANDIDATE.sub(self._token_if_card, text)
+        return _replaced(text, self.token)
 
-    def _token_if_card(self, match: re.Match[str]) -> str:
-        return self.token(match[0]) if _is_card_number(match[0].translate(_SEPARATORS)) else match[0]
+    def rehash(self, text: str) -> str:
+        """Replaces each token by one under this key."""
+        return _TOKEN.sub(lambda token: self.token(f"{token[0][5:29]}{token[1] or 'none'}"), text)
 
     def _digest(self, text: str) -> str:
         return hmac.digest(self._key, text.encode(), "sha256").hex()[:24]

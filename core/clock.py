@@ -13,6 +13,7 @@ DAY = 24 * HOUR
 CENTURY = 36_525 * DAY
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_ZONELESS_EPOCH = _EPOCH.replace(tzinfo=None)
 _MICROSECOND = timedelta(microseconds=1)
 _UNITS = {"s": SECOND, "m": MINUTE, "h": HOUR, "d": DAY, "w": 7 * DAY}
 
@@ -23,7 +24,7 @@ def now() -> int:
 
 def to_micros(moment: datetime) -> int:
     """A time with no zone is taken as UTC."""
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    return (moment - (_EPOCH if moment.tzinfo else _ZONELESS_EPOCH)) // _MICROSECOND
 
 
 def to_datetime(micros: int) -> datetime:

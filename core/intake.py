@@ -1,6 +1,5 @@
 """The one gate from raw fields, out of a request or a file, to valid events."""
 
-import ipaddress
 import math
 import re
 import unicodedata
@@ -11,7 +10,7 @@ from functools import lru_cache
 from typing import Any
 
 from . import biometrics, clock, money
-from .cards import CardHasher
+from .cards import SHORTEST_CARD, CardHasher
 from .errors import InvalidInput
 from .events import (
     CREDENTIAL_KINDS,
@@ -29,23 +28,34 @@ from .events import (
     Session,
     StaffSession,
 )
+from .home import Home
+from .identifiers import SHORTEST_IBAN, canonical_email, canonical_ip, canonical_phone, iban_in, is_phone
+from .settings import Section, settings
 
 LONGEST_ID = 256
 LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 500
 MOST_ACCESSES = 100_000
-FURTHEST_AHEAD = clock.DAY
+FURTHEST_AHEAD = clock.DAY  # of a date that moves no clock, such as an account's opening
+# An event sets the clocks of all that it touches, and nothing there fades until time has caught up with it.
+CLOCK_SKEW = 5 * clock.MINUTE
 DERIVED_ID_PREFIX = "auto-"
 
 _PLACEHOLDERS = frozenset(
-    ["unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
+    ["", "unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
 )
 _BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _TYPED = re.compile(r"keys?|key_?(codes?|names?|strokes?|events|log)|typed(_\w+)?|pass(word|code)|pin", re.IGNORECASE)
 _BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
+_EPOCH_SECONDS = re.compile(r"\d{9,10}(\.\d+)?")
+_REMEMBERED = 131_072
 
 Fields = Mapping[str, Any]
+
+
+class IdentifierSettings(Section):
+    phone_country: str | None = None  # of phone numbers that name none
 
 
 class Micros(int):
@@ -53,6 +63,8 @@ class Micros(int):
 
 
 def as_text(value: object) -> str | None:
+    if type(value) is str:
+        return value.strip() or None
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return None
     if isinstance(value, float) and value.is_integer():
@@ -69,7 +81,7 @@ def parse_time(field: str, value: object) -> int:
     if isinstance(value, datetime):
         return clock.to_micros(value)
     text = value.isoformat() if isinstance(value, date) else as_text(value) or ""
-    if re.fullmatch(r"\d{9,10}(\.\d+)?", text):
+    if _EPOCH_SECONDS.fullmatch(text):
         return round(float(text) * clock.SECOND)
     try:
         return clock.to_micros(datetime.fromisoformat(text.upper().removesuffix("UTC").strip()))
@@ -84,18 +96,9 @@ def parse_boolean(field: str, value: object) -> bool:
     return answer
 
 
-@lru_cache(maxsize=65_536)
-def canonical_ip(text: str) -> str:
-    try:
-        address = ipaddress.ip_address(text)
-        return str(getattr(address, "ipv4_mapped", None) or address)
-    except ValueError:
-        return text  # banks often send a pseudonym in its place
-
-
 def _word(fields: Fields, field: str) -> str | None:
     text = as_text(fields.get(field))
-    return text and re.sub(r"[ -]", "_", text[:LONGEST_ID].lower())
+    return text and text[:LONGEST_ID].lower().replace(" ", "_").replace("-", "_")
 
 
 def _choice(fields: Fields, field: str, choices: tuple[str, ...]) -> str:
@@ -106,8 +109,7 @@ def _choice(fields: Fields, field: str, choices: tuple[str, ...]) -> str:
 
 
 def _degrees(fields: Fields, field: str, limit: int) -> float | None:
-    text = as_text(fields.get(field))
-    if text is None:
+    if (value := fields.get(field)) is None or (text := as_text(value)) is None:
         return None
     try:
         if abs(degrees := float(text)) <= limit:
@@ -138,16 +140,26 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) else [] if value is None else [value]
 
 
-def _name(fields: Fields, field: str) -> str | None:
-    value = fields.get(field)
-    if value is None:
-        return None
-    if isinstance(value, float) and abs(value) >= 1e15:
+def _name(field: str, value: object) -> str | None:
+    if type(value) is str:
+        text = value.strip()
+    elif isinstance(value, float) and abs(value) >= 1e15:
         raise InvalidInput(field, "is stored as a rounded number: save the column as text")
-    text = as_text(value)
-    if text and (len(text) > LONGEST_ID or _CONTROL.search(text)):
+    elif isinstance(value, list | dict):
+        raise InvalidInput(field, "must be text, not a list or an object")
+    else:
+        text = as_text(value) or ""
+    if len(text) > LONGEST_ID or (not text.isprintable() and _CONTROL.search(text)):
         raise InvalidInput(field, f"must be one line of at most {LONGEST_ID} characters")
-    return None if text is None or text.lower() in _PLACEHOLDERS else text
+    return None if text.lower() in _PLACEHOLDERS else text
+
+
+@lru_cache(maxsize=1024)
+def _attribute_names(names: tuple[str, ...], cards: CardHasher) -> list[tuple[str, str]]:
+    """In order, each as it was given and as it is stored."""
+    if any(len(name) > LONGEST_ID or _CONTROL.search(name) for name in names):
+        raise InvalidInput("attributes", f"must have names of one line and at most {LONGEST_ID} characters")
+    return [(name, cards.scrub(name.strip())) for name in sorted(names) if name.strip()]
 
 
 def _required(value: str | None, field: str) -> str:
@@ -159,22 +171,32 @@ def _required(value: str | None, field: str) -> str:
 class Intake:
     """`live` events may come without a time, and are stamped on arrival."""
 
-    def __init__(self, cards: CardHasher, *, source: str = DEFAULT_SOURCE, live: bool = False) -> None:
+    def __init__(
+        self, cards: CardHasher, *, source: str = DEFAULT_SOURCE, live: bool = False, phone_country: str | None = None
+    ) -> None:
         self.cards = cards
-        self._source = source
         self.live = live
+        self._source = cards.scrub(source)
+        self._phone_country = phone_country
+        self._token = lru_cache(_REMEMBERED)(cards.token)
+        self._iban_in = lru_cache(_REMEMBERED)(iban_in)
+
+    @classmethod
+    def for_home(cls, home: Home, *, source: str = DEFAULT_SOURCE, live: bool = False) -> "Intake":
+        phone_country = settings(home, "identifiers", IdentifierSettings).phone_country
+        return cls(home.cards(), source=source, live=live, phone_country=phone_country)
 
     def payment(self, fields: Fields) -> Payment:
         time, stamped = self._time(fields, "time")
-        currency = money.parse_currency(as_text(fields.get("currency")))
-        if as_text(fields.get("amount")) is None:
+        currency, amount = money.parse_currency(as_text(fields.get("currency"))), fields.get("amount")
+        if amount is None or amount == "":
             raise InvalidInput("amount", "is required")
         payment = Payment(
-            id=_name(fields, "id") or "",
+            id=self._id(fields, "id") or "",
             source=self._source_of(fields),
             time=time,
             stamped=stamped,
-            amount_minor=money.parse_amount(fields["amount"], currency),
+            amount_minor=money.parse_amount(amount, currency),
             currency=currency,
             payer=self._account(fields, "payer", "payer_bank"),
             payee=self._account(fields, "payee", "payee_bank"),
@@ -184,8 +206,8 @@ class Intake:
             card=self._credential(fields, "card", "card"),
             category=self._id(fields, "category"),
             message=self._text("message", fields.get("message")),
-            **self._context(fields),
         )
+        self._add_context(payment, fields)
         if payment.payee and payment.merchant:
             raise InvalidInput("payee", "give a payee or a merchant, not both")
         if not payment.payer and not payment.payee:
@@ -196,14 +218,14 @@ class Intake:
     def session(self, fields: Fields) -> Session:
         time, stamped = self._time(fields, "time")
         session = Session(
-            id=_name(fields, "id") or "",
+            id=self._id(fields, "id") or "",
             source=self._source_of(fields),
             time=time,
             stamped=stamped,
             account=_required(self._account(fields, "account", "bank"), "account"),
             biometrics=biometrics.derive(fields),
-            **self._context(fields),
         )
+        self._add_context(session, fields)
         if typed := next(filter(_TYPED.fullmatch, session.attributes), None):
             raise InvalidInput(typed, "may say which keys were typed, which is never stored. Leave it out")
         session.id = session.id or self._derived_id(session)
@@ -217,7 +239,7 @@ class Intake:
             raise InvalidInput("accounts", f"and systems are more than {MOST_ACCESSES:,}")
         accounts = (self._account({"accounts": id, "bank": fields.get("bank")}, "accounts", "bank") for id in accounts)
         session = StaffSession(
-            id=_name(fields, "id") or "",
+            id=self._id(fields, "id") or "",
             source=self._source_of(fields),
             time=time,
             stamped=stamped,
@@ -249,7 +271,7 @@ class Intake:
             time=time,
             stamped=stamped,
             subject=subject,
-            id=_required(self._account(fields, "id", "bank") if subject == "account" else _name(fields, "id"), "id"),
+            id=_required(self._account(fields, "id", "bank") if subject == "account" else self._id(fields, "id"), "id"),
             fraud=parse_boolean("fraud", fields.get("fraud")),
             fraud_type=self._text("fraud_type", _word(fields, "fraud_type")),
             author=self._id(fields, "author"),
@@ -265,7 +287,7 @@ class Intake:
         return Outcome(
             time=time,
             stamped=stamped,
-            id=_required(_name(fields, "id"), "id"),
+            id=_required(self._id(fields, "id"), "id"),
             status=status,
             amount=f"{money.parse_decimal(amount).normalize():f}" if partial else None,
             source=self._source_of(fields),
@@ -306,16 +328,19 @@ class Intake:
                 raise InvalidInput(field, "is required")
             return clock.now(), True
         time = parse_time(field, value)
-        if not 0 <= time <= clock.now() + FURTHEST_AHEAD:
-            raise InvalidInput(field, "is before 1970, or more than a day in the future")
+        if time < 0:
+            raise InvalidInput(field, "is before 1970")
+        if time > clock.now() + CLOCK_SKEW:
+            raise InvalidInput(field, "is more than five minutes in the future. Check the clock and the time zone")
         return time, False
 
     def _source_of(self, fields: Fields) -> str:
-        return _name(fields, "source") or self._source
+        return self._id(fields, "source") or self._source
 
     def _id(self, fields: Fields, field: str) -> str | None:
-        name = _name(fields, field)
-        return name and self.cards.scrub(name)
+        if (value := fields.get(field)) is None or (name := _name(field, value)) is None:
+            return None
+        return name if len(name) < SHORTEST_CARD else self.cards.scrub(name)
 
     def _group(self, fields: Fields, field: str) -> str | None:
         """Another spelling of a role would start its employee's baseline afresh."""
@@ -323,42 +348,43 @@ class Intake:
         return name and unicodedata.normalize("NFKC", name).lower()
 
     def _account(self, fields: Fields, field: str, bank_field: str) -> str | None:
-        number, bank = self._id(fields, field), self._id(fields, bank_field)
-        return f"{bank}:{number}" if number and bank else number
+        if (value := fields.get(field)) is None or (number := _name(field, value)) is None:
+            return None
+        if len(number) >= SHORTEST_IBAN and (iban := self._iban_in(number)):
+            return iban  # which names its bank itself
+        number, bank = number if len(number) < SHORTEST_CARD else self.cards.scrub(number), self._id(fields, bank_field)
+        return f"{bank}:{number}" if bank else number
 
     def _credential(self, fields: Fields, field: str, kind: str) -> str | None:
-        name = _name(fields, field)
-        if name is None:
+        if (value := fields.get(field)) is None or (name := _name(field, value)) is None:
             return None
         if kind == "card":
-            return self.cards.token(name)
-        name = self.cards.scrub(name)
-        return canonical_ip(name) if kind == "ip" else name.lower() if kind == "email" else name
+            return self._token(name)
+        if kind == "phone":
+            name = canonical_phone(name, as_text(fields.get("country")) or self._phone_country)
+            if name.startswith("+") and is_phone(name):
+                return name  # a German number may pass for a Visa card's
+        name = name if len(name) < SHORTEST_CARD else self.cards.scrub(name)
+        return canonical_ip(name) if kind == "ip" else canonical_email(name) if kind == "email" else name
 
     def _text(self, field: str, value: object) -> str | None:
-        text = as_text(value)
-        if text and len(text) > LONGEST_TEXT:
+        if value is None or (text := as_text(value)) is None:
+            return None
+        if len(text) > LONGEST_TEXT:
             raise InvalidInput(field, f"is longer than {LONGEST_TEXT} characters")
-        if text and _BROKEN.search(text):
+        if not text.isascii() and _BROKEN.search(text):
             raise InvalidInput(field, "is not valid Unicode")
-        return text and self.cards.scrub(text)
+        return text if len(text) < SHORTEST_CARD else self.cards.scrub(text)
 
-    def _context(self, fields: Fields) -> dict[str, Any]:
-        attributes: Fields = fields.get("attributes") or {}
-        if len(attributes) > MOST_ATTRIBUTES:
-            raise InvalidInput("attributes", f"are more than {MOST_ATTRIBUTES}")
-        if any(len(name) > LONGEST_ID or _CONTROL.search(name) for name in attributes):
-            raise InvalidInput("attributes", f"must have names of one line and at most {LONGEST_ID} characters")
-        texts = {self._text("attributes", name): self._text(name, attributes[name]) for name in sorted(attributes)}
-        return {
-            "channel": self._id(fields, "channel"),
-            "device": self._credential(fields, "device", "device"),
-            "ip": self._credential(fields, "ip", "ip"),
-            "country": self._id(fields, "country"),
-            "latitude": _degrees(fields, "latitude", 90),
-            "longitude": _degrees(fields, "longitude", 180),
-            "attributes": {name: text for name, text in texts.items() if name and text},
-        }
+    def _add_context(self, event: Payment | Session, fields: Fields) -> None:
+        event.channel, event.country = self._id(fields, "channel"), self._id(fields, "country")
+        event.device, event.ip = self._credential(fields, "device", "device"), self._credential(fields, "ip", "ip")
+        event.latitude, event.longitude = _degrees(fields, "latitude", 90), _degrees(fields, "longitude", 180)
+        if attributes := fields.get("attributes"):
+            if len(attributes) > MOST_ATTRIBUTES:
+                raise InvalidInput("attributes", f"are more than {MOST_ATTRIBUTES}")
+            names = _attribute_names(tuple(attributes), self.cards)
+            event.attributes = {name: text for given, name in names if (text := self._text(name, attributes[given]))}
 
     @staticmethod
     def _derived_id(event: Base) -> str:

@@ -10,6 +10,10 @@ from .errors import InvalidInput
 LARGEST_MINOR = 10**15
 _DIGITS_WITHOUT_CURRENCY = 2
 _DIGITS = {currency.code: currency.exponent for currency in Currency if currency.exponent is not None}
+_DIGITS["XTS"] = _DIGITS_WITHOUT_CURRENCY  # the code for tests
+_UNITS = {code: 10**digits for code, digits in [*_DIGITS.items(), (None, _DIGITS_WITHOUT_CURRENCY)]}
+_PLAIN = re.compile(r"[0-9]{1,10}(?:\.[0-9]{1,4})?")
+_EXACT_AS_FLOAT = 1e10
 _MOST_DIGITS = max(_DIGITS.values())
 _ONE_MARK_THREE_DIGITS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(
@@ -20,8 +24,8 @@ _NUMBERS = {currency.code: currency.number for currency in Currency}
 
 
 def parse_currency(text: str | None) -> str | None:
-    if text is None:
-        return None
+    if text is None or text in _DIGITS:
+        return text
     if text.upper() not in _DIGITS:
         raise InvalidInput("currency", f"{text!r} is not an ISO 4217 code such as EUR")
     return text.upper()
@@ -62,6 +66,11 @@ def parse_decimal(value: object) -> Decimal:
 
 
 def parse_amount(value: object, currency: str | None) -> int:
+    number = float(value) if type(value) is str and _PLAIN.fullmatch(value) else value
+    if type(number) is float and 0 <= number < _EXACT_AS_FLOAT:
+        units = _UNITS[currency]
+        if (whole := round(number * units)) / units == number:
+            return whole
     digits = minor_digits(currency)
     minor = parse_decimal(value).scaleb(digits)
     if minor != minor.to_integral_value():
@@ -74,7 +83,7 @@ def parse_amount(value: object, currency: str | None) -> int:
 
 
 def to_float(minor: int, currency: str | None) -> float:
-    return minor / 10 ** minor_digits(currency)
+    return minor / _UNITS[currency]
 
 
 def to_text(minor: int, currency: str | None) -> str:

@@ -7,7 +7,7 @@ import math
 import re
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -76,6 +76,9 @@ ROW = np.dtype(
 )
 _CELLS = ("key", "payer", "payee", "card", "device", "ip", "address")
 _BLANK = dict.fromkeys(ROW.names or (), 0)
+_pack_row = struct.Struct("=qq4B4x7Qd2f5H6x").pack  # ROW's fields, in their order
+_ZEROS = [0] * (len(_BLANK) - list(_BLANK).index(_CELLS[0]))  # a detail row, from its first cell on
+_pack_single, _unpack_bits = struct.Struct("<f").pack, struct.Struct("<I").unpack
 _LABEL_KINDS = {Payment: PAYMENT_LABEL, Session: SESSION_LABEL, StaffSession: STAFF_LABEL}
 SUBJECT_OF_KIND = {PAYMENT: "transaction", SESSION: "session", STAFF: "staff_session"}
 _MATCHED_KINDS = {name: NODE_KINDS.index(name) for name in ("ip", "device", "phone", "email")}
@@ -109,45 +112,59 @@ def word_code(text: str | None) -> int:
 
 
 def _number_cell(name: int, value: float) -> int:
-    return name << 32 | int.from_bytes(struct.pack("<f", value), "little")
+    return name << 32 | _unpack_bits(_pack_single(value))[0]
 
 
+@lru_cache(maxsize=65_536)
 def _attribute_cell(name: str, text: str) -> int:
     if _NUMBER.fullmatch(text):
         return _number_cell(column_code(name) | IS_NUMBER, float(text))
     return column_code(name) << 32 | zlib.crc32(text.encode())
 
 
-def _context(event: Payment | Session) -> Fields:
-    placed = event.latitude is not None and event.longitude is not None
-    return {
-        "key": event_key(type(event), event.source, event.id),
-        "device": entity_key(DEVICE, event.device),
-        "ip": entity_key(IP, event.ip),
-        "address": address_number(event.ip),
-        "latitude": event.latitude if placed else math.nan,
-        "longitude": event.longitude if placed else math.nan,
-        "channel": word_code(event.channel),
-        "country": word_code(event.country),
-    }
+def _act(seq: int, event: Payment | Session) -> bytes:
+    """Nearly all events are these, so their rows are packed directly."""
+    if isinstance(event, Payment):
+        kind, payer, payee, card = PAYMENT, event.payer, event.merchant or event.payee, event.card
+        payee_kind = MERCHANT if event.merchant else ACCOUNT if payee else CASH
+        amount, currency = _money(event)
+        type_code, category = word_code(event.type), word_code(event.category)
+    else:
+        kind, payer, payee, card = SESSION, event.account, None, None
+        payee_kind = amount = currency = type_code = category = 0
+    device, ip, placed = event.device, event.ip, event.latitude is not None and event.longitude is not None
+    return _pack_row(
+        seq,
+        event.time,
+        event.rank,
+        kind,
+        0,
+        payee_kind,
+        event_key(type(event), event.source, event.id),
+        entity_key(ACCOUNT, payer),
+        entity_key(payee_kind, payee),
+        entity_key(CARD, card) if card else 0,
+        entity_key(DEVICE, device) if device else 0,
+        entity_key(IP, ip) if ip else 0,
+        address_number(ip),
+        amount,
+        event.latitude if placed else math.nan,
+        event.longitude if placed else math.nan,
+        currency,
+        type_code,
+        word_code(event.channel),
+        category,
+        word_code(event.country),
+    )
 
 
-def _payment(event: Payment) -> Fields:
-    payee_kind = MERCHANT if event.merchant else ACCOUNT if event.payee else CASH
-    return _context(event) | {
-        "kind": PAYMENT,
-        "payee_kind": payee_kind,
-        "payer": entity_key(ACCOUNT, event.payer),
-        "payee": entity_key(payee_kind, event.merchant or event.payee),
-        "card": entity_key(CARD, event.card),
-        "amount": money.to_float(event.amount_minor, event.currency),
-        "currency": money.currency_number(event.currency),
-        "type": word_code(event.type),
-        "category": word_code(event.category),
-    }
+def _money(event: Payment | StaffSession) -> tuple[float, int]:
+    amount = math.nan if event.amount_minor is None else money.to_float(event.amount_minor, event.currency)
+    return amount, money.currency_number(event.currency)
 
 
 def _staff(event: StaffSession) -> Fields:
+    amount, currency = _money(event)
     return {
         "kind": STAFF,
         "key": event_key(StaffSession, event.source, event.id),
@@ -155,8 +172,8 @@ def _staff(event: StaffSession) -> Fields:
         "payee": entity_key(_GROUP, f"{event.department}"),
         "card": entity_key(_GROUP, f"{event.department}\n{event.role}"),
         "address": len(event.accounts),
-        "amount": math.nan if event.amount_minor is None else money.to_float(event.amount_minor, event.currency),
-        "currency": money.currency_number(event.currency),
+        "amount": amount,
+        "currency": currency,
     }
 
 
@@ -196,8 +213,6 @@ def _list_edit(event: ListEdit) -> Fields:
 
 
 _FIELDS: dict[type, Callable[[Any], Fields]] = {
-    Payment: _payment,
-    Session: lambda event: _context(event) | {"kind": SESSION, "payer": entity_key(ACCOUNT, event.account)},
     StaffSession: _staff,
     Link: _link,
     Indicator: _indicator,
@@ -213,8 +228,8 @@ _FIELDS: dict[type, Callable[[Any], Fields]] = {
 
 
 def _cells(event: Event) -> Iterable[tuple[int, list[int]]]:
-    if isinstance(event, Payment) and event.attributes:
-        return [(NAMED, [_attribute_cell(*attribute) for attribute in event.attributes.items()])]
+    if isinstance(event, Payment):
+        return [(NAMED, list(map(_attribute_cell, event.attributes, event.attributes.values())))]
     if isinstance(event, Session):
         first = (
             (biometrics.MEASURES[name] * biometrics.WIDTH + 1, values) for name, values in event.biometrics.items()
@@ -230,18 +245,23 @@ def _cells(event: Event) -> Iterable[tuple[int, list[int]]]:
     return ()
 
 
-def _rows(events: Iterable[tuple[int, Event]]) -> Iterator[tuple[Any, ...]]:
-    for seq, event in events:
-        blank, fields = _BLANK | {"seq": seq, "time": event.time, "rank": event.rank}, _FIELDS.get(type(event))
-        yield tuple((blank | fields(event) if fields else blank).values())
-        for flag, cells in _cells(event):
-            for start in range(0, len(cells), len(_CELLS)):
-                detail = dict(zip(_CELLS, cells[start : start + len(_CELLS)], strict=False), kind=DETAIL, flag=flag)
-                yield tuple((blank | detail).values())
+def _other(seq: int, event: Event) -> bytes:
+    blank, fields = _BLANK | {"seq": seq, "time": event.time, "rank": event.rank}, _FIELDS.get(type(event))
+    return _pack_row(*(blank | fields(event) if fields else blank).values())
 
 
 def to_rows(events: Iterable[tuple[int, Event]]) -> Array:
-    return np.fromiter(_rows(events), ROW)
+    packed, width = bytearray(), len(_CELLS)
+    for seq, event in events:
+        if type(event) is Payment and not event.attributes:
+            packed += _act(seq, event)
+            continue
+        packed += _act(seq, event) if isinstance(event, (Payment, Session)) else _other(seq, event)
+        for flag, cells in _cells(event):
+            for start in range(0, len(cells), width):
+                rest = (cells[start : start + width] + _ZEROS)[: len(_ZEROS)]
+                packed += _pack_row(seq, event.time, event.rank, DETAIL, flag, 0, *rest)
+    return np.frombuffer(packed, ROW)
 
 
 def heads(rows: Array) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ..core.addresses import is_local
-from ..core.intake import canonical_ip
+from ..core.identifiers import canonical_ip, canonical_phone, iban_in, is_phone
 
 LONGEST_VALUE = 2_048
 DEFANGED = re.compile(
@@ -71,11 +71,6 @@ def _is_wallet(text: str) -> bool:
     return hashlib.sha256(hashlib.sha256(raw[:-4]).digest()).digest()[:4] == raw[-4:]
 
 
-def _is_iban(text: str) -> bool:
-    shaped = re.fullmatch(r"[A-Z]{2}\d\d[A-Z\d]{11,30}", text)
-    return bool(shaped) and int("".join(str(int(letter, 36)) for letter in text[4:] + text[:4])) % 97 == 1
-
-
 def plain(kind: str, text: str) -> tuple[str, str]:
     """The kind, which tells an address from a range, and the value. Raises ValueError."""
     text, valid = refang(text).strip(), True
@@ -93,9 +88,10 @@ def plain(kind: str, text: str) -> tuple[str, str]:
     elif kind == "hash":
         valid = bool(re.fullmatch(r"[\da-f]+", text := text.lower())) and len(text) in (32, 40, 56, 64, 96, 128)
     elif kind == "phone":
-        valid = bool(re.fullmatch(r"\+?\d{7,15}", text := re.sub(r"\(0\)|[\s().-]", "", text)))
-    elif kind == "iban":
-        valid = _is_iban(text := "".join(text.upper().split()))
+        valid = is_phone(text := canonical_phone(text))
+    elif kind in ("iban", "account"):
+        iban = iban_in(" ".join(text.split()))
+        text, valid = iban or text, bool(iban) or kind == "account"
     elif kind == "wallet":
         valid = _is_wallet(text)
     if not valid or not 0 < len(text) <= LONGEST_VALUE:
@@ -116,4 +112,4 @@ def kind_of(text: str) -> str | None:
         return "hash"
     if re.fullmatch(r"\+[\d ().-]{8,20}", text):
         return "phone"
-    return "iban" if _is_iban(text.replace(" ", "")) else "wallet" if _is_wallet(text) else None
+    return "iban" if iban_in(text) else "wallet" if _is_wallet(text) else None
