@@ -8,7 +8,7 @@ import msgspec
 from .errors import RingfenceError
 from .home import Home
 
-SECTIONS = ("listen", "limits", "kafka", "money", "engine", "retention", "retraining")
+SECTIONS = ("listen", "limits", "kafka", "money", "identifiers", "engine", "retention", "retraining")
 
 
 class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True):

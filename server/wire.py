@@ -85,7 +85,8 @@ def event_message(event: Event) -> pb.Event:
     fields: dict[str, Any] = msgspec.structs.asdict(event)
     time = None if fields.pop("stamped") else clock.to_datetime(event.time)
     del fields["time"]
-    fields.pop("ring", None)
+    for name in ("ring", "base_minor", "base_currency", "unrated"):
+        fields.pop(name, None)
     if isinstance(event, Profile):
         fields["opened_at"] = None if event.opened_at is None else clock.to_datetime(event.opened_at)
     else:
