@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,23 @@ import numpy as np
 import safetensors.numpy
 
 from ..behavior.model import BehaviorModel, Learned
+from ..core import clock
 from ..core.decision import BASELINE_VERSION
 from ..core.errors import NotFound, RingfenceError
 from ..core.home import Home, require_format, write_private
+from ..core.locks import hold
+from ..core.scorer import GROUPS
 from ..fusion.budget import Thresholds, Traffic
 from ..fusion.defaults import BASELINE, STAFF
 from ..fusion.fusion import Curve, Fusion
 from ..fusion.surrogate import Surrogate
 from ..fusion.trees import Trees
-from ..gnn.memory import GruWeights
+from ..gnn.memory import MESSAGE, WIDTH, GruWeights
 from ..gnn.scorer import ExportedNetwork
 from ..graph.rings import RingModel
 
 FORMAT = 1
-_MANIFEST, _ARRAYS = "model.json", "arrays.safetensors"
+_MANIFEST, _ARRAYS, _CHECKSUMS = "model.json", "arrays.safetensors", "checksums.json"
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,6 @@ class _Manifest(msgspec.Struct):
     networks: int
     ring_trees: list[str]
     surrogate: Surrogate | None
-    sha256: dict[str, str]
 
 
 def versions(home: Home) -> list[str]:
@@ -96,21 +98,23 @@ def save_model(home: Home, model: Model) -> str:
     files[_ARRAYS] = safetensors.numpy.save(arrays)
     manifest = _Manifest(
         format=FORMAT,
-        card=dict(model.card),
+        card={**model.card, "stored_at": clock.to_iso(clock.now())},
         fusions={name: msgspec.convert(f, _StoredFusion, from_attributes=True) for name, f in fusions.items()},
         behavior=model.behavior.learned,
         behavior_networks=list(model.behavior.networks),
         networks=len(model.networks),
         ring_trees=list(model.ring_trees),
         surrogate=model.surrogate,
-        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
     files[_MANIFEST] = msgspec.json.format(msgspec.json.encode(manifest))
+    sums = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+    files[_CHECKSUMS] = msgspec.json.format(msgspec.json.encode(sums))
     draft = Path(tempfile.mkdtemp(dir=home.folder("models"), prefix="."))
     for name, content in files.items():
         write_private(draft / name, content)
-    version = f"v{int((versions(home) or ['v0'])[-1][1:]) + 1}"
-    os.rename(draft, draft.with_name(version))
+    with hold(home.folder("run") / "versions.lock"):  # the service may be retraining too
+        version = f"v{int((versions(home) or ['v0'])[-1][1:]) + 1}"
+        os.rename(draft, draft.with_name(version))
     return version
 
 
@@ -119,17 +123,50 @@ def load_model(home: Home, version: str) -> Model:
         return Model()
     if version not in versions(home):
         raise NotFound(f"There is no model {version!r}. This home has: {', '.join(versions(home)) or 'none'}")
-    folder = home.folder("models") / version
     try:
-        fields = msgspec.json.decode((folder / _MANIFEST).read_bytes(), type=dict)
-        require_format(f"Model {version}", fields.get("format"), FORMAT)
-        manifest = msgspec.convert(fields, _Manifest)
-        files = {name: (folder / name).read_bytes() for name in manifest.sha256}
-    except (OSError, msgspec.DecodeError) as error:
+        model = _assembled(version, *_read(home.folder("models") / version))
+    except (OSError, ValueError, msgspec.DecodeError, safetensors.SafetensorError) as error:
         raise RingfenceError(f"Model {version} is damaged: {error}") from None
-    for name, content in files.items():
-        if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
-            raise RingfenceError(f"Model {version} is damaged: {name} does not match its checksum")
+    except KeyError as error:
+        raise RingfenceError(f"Model {version} is damaged: it lacks {error}") from None
+    if misfit := next(_misfits(model), None):
+        raise RingfenceError(f"Model {version} does not fit this release: {misfit} has another shape")
+    return model
+
+
+def _read(folder: Path) -> tuple[_Manifest, dict[str, bytes]]:
+    files = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
+    fields = msgspec.json.decode(files[_MANIFEST], type=dict)
+    require_format(f"Model {folder.name}", fields.get("format"), FORMAT)
+    sums = msgspec.json.decode(files[_CHECKSUMS], type=dict[str, str])
+    for name in (_MANIFEST, *sums):
+        if hashlib.sha256(files[name]).hexdigest() != sums.get(name):
+            raise ValueError(f"{name} does not match its checksum")
+    return msgspec.convert(fields, _Manifest), {name: files[name] for name in sums}
+
+
+def trees_fit(trees: Trees, inputs: int) -> bool:
+    count, depth = len(trees.columns), trees.columns.shape[-1]
+    shapes = [(count, depth), (count, depth), (count, 1 << depth, depth), (1,)]
+    return [part.shape for part in trees] == shapes and bool(np.isin(trees.columns, range(inputs)).all())
+
+
+def _misfits(model: Model) -> Iterator[str]:
+    """Kernels check no bounds: with such an array they would give wrong scores, or crash."""
+    for network in model.networks:
+        if [part.shape for part in network.gru] != [(MESSAGE, 3 * WIDTH), (WIDTH, 3 * WIDTH), *[(3 * WIDTH,)] * 2]:
+            yield "the graph network's memory"
+    for fusion in (model.fusion, model.staff):
+        if fusion.trees and not trees_fit(fusion.trees, len(fusion.tree_codes)):
+            yield "the meta-learner"
+        if (traffic := fusion.traffic) and (traffic.components.shape, traffic.signals.shape[1:]) != (
+            (len(traffic.channels), len(GROUPS)),
+            (len(fusion.traffic_codes),),
+        ):
+            yield "its sample of traffic"
+
+
+def _assembled(version: str, manifest: _Manifest, files: dict[str, bytes]) -> Model:
     arrays = safetensors.numpy.load(files[_ARRAYS])
 
     def group(kind: Any, prefix: str) -> Any:

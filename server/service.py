@@ -41,12 +41,13 @@ class Service:
         self, home: Home, journal: Journal, neo4j: Neo4jAddress, store: Store, stamp: Stamp, http_port: int
     ) -> None:
         self.home, self.journal, self.store, self._neo4j = home, journal, store, neo4j
-        self.intake = Intake(home.cards(), live=True)
+        self.intake = Intake.for_home(home, live=True)
         self.sequencer = Sequencer(home, journal)
         self.explainer = Explainer(home, self.sequencer)
         self.intel = IntelDesk(home, self.sequencer)
         self.policies = PolicyDesk(home, self.sequencer)
         self.grpc_address = self.console_url = ""
+        self.warnings: dict[str, str | None] = {}  # by who raised each
         self._web, self._webhook_problem = Background(WebHost, home, neo4j, http_port), None
         self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
@@ -87,6 +88,7 @@ class Service:
     def status(self) -> Status:
         head, referee = self.journal.head(), self.sequencer.referee
         problems = self._graph.error, self._rings.error, self._reports.error
+        warnings = self.policies.problem, self._report_problem, self._webhook_problem, self._web.error
         return Status(
             ready=self.sequencer.engine.actor is not None,
             model_version=self.journal.epoch().model_version,
@@ -99,9 +101,7 @@ class Service:
             set_aside_events=self._stamp.set_aside,
             ring_lag_events=head - self._searched,
             problems=list(dict.fromkeys(filter(None, problems))),
-            warnings=list(
-                filter(None, (self.policies.problem, self._report_problem, self._webhook_problem, self._web.error))
-            ),
+            warnings=list(filter(None, (*warnings, *self.warnings.values()))),
             grpc_address=self.grpc_address,
             console_url=self.console_url,
             neo4j_uri=self._neo4j.uri,

@@ -33,6 +33,12 @@ class Quality(NamedTuple):
     budgets: list[AtBudget]
 
 
+def average_precision(scores: Array, fraud: Array, weights: Array) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return float(average_precision_score(fraud, scores, sample_weight=weights))
+
+
 def measure_quality(scores: Array, fraud: Array, amounts: Array, groups: Array) -> Quality:
     order = np.argsort(-scores, kind="stable")
     scores, fraud, lost, groups = (
