@@ -10,14 +10,12 @@ from ..core import clock, money
 from ..core.decision import ACTIONS
 from ..core.tables import Array
 from ..cypher import statement
-from ..engine.model import Model
+from ..engine.drift import FEWEST_FOR_DRIFT, stability_index
+from ..engine.drift import usual_bands as usual_bands
 from ..graph.schema import NO_CURRENCY
 from ..graph.store import Store
-from ..graph.tallies import BANDS, band_of
 
-FEWEST_FOR_DRIFT = 500
 STAFF_DAYS = 28
-_SMOOTHING = 1e-3  # or one empty band would make the index infinite
 
 
 class Money(msgspec.Struct):
@@ -71,18 +69,6 @@ class Collusion(msgspec.Struct):
     accounts: list[str]
 
 
-def usual_bands(model: Model) -> Array | None:
-    if (traffic := model.fusion.traffic) is None:
-        return None
-    log_odds = model.fusion.whole_bias + traffic.components.sum(axis=1)
-    return np.bincount([band_of(value) for value in log_odds.tolist()], minlength=BANDS)
-
-
-def stability_index(usual: Array, seen: Array) -> float:
-    usual, seen = (counts / counts.sum() + _SMOOTHING for counts in (usual, seen))
-    return float((seen - usual) @ np.log(seen / usual))
-
-
 def _money(minors: Counter[str]) -> list[Money]:
     named = (
         (None if currency == NO_CURRENCY else currency, minor) for currency, minor in minors.most_common() if minor
@@ -111,7 +97,7 @@ def read_statistics(store: Store, days: int, version: str, usual: Array | None) 
         degraded=sum(tally["degraded"] for tally in tallies),
         shadowed=sum(tally["shadowed"] for tally in tallies),
         money_stopped=_money(stopped),
-        drift=stability_index(usual, bands) if usual is not None and bands.sum() >= FEWEST_FOR_DRIFT else None,
+        drift=float(stability_index(usual, bands)) if usual is not None and bands.sum() >= FEWEST_FOR_DRIFT else None,
         open_cases=sum(row["cases"] for row in cases),
         money_at_risk=_money(at_risk),
         hours=[HourOfChannel(*key, int(own.sum()), int(own[1:].sum())) for key, own in sorted(hours.items())],

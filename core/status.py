@@ -3,6 +3,18 @@
 import msgspec
 
 
+class Upkeep(msgspec.Struct, kw_only=True):
+    """How the models are doing."""
+
+    findings: list[str] = []
+    alert_rate: float | None = None
+    alert_precision: float | None = None
+    score_drift: float | None = None
+    challenger: str | None = None
+    retraining: str | None = None  # its stage
+    warnings: list[str] = []
+
+
 class Status(msgspec.Struct, kw_only=True):
     ready: bool
     model_version: str
@@ -14,6 +26,12 @@ class Status(msgspec.Struct, kw_only=True):
     graph_lag_events: int
     set_aside_events: int
     ring_lag_events: int
+    alert_rate: float | None
+    alert_precision: float | None
+    score_drift: float | None
+    challenger: str | None
+    retraining: str | None
+    findings: list[str]
     problems: list[str]
     warnings: list[str]
     grpc_address: str

@@ -1753,6 +1753,12 @@ class Status(_message.Message):
     AWAITING_RESCORE_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     CONSOLE_URL_FIELD_NUMBER: _builtins.int
+    ALERT_RATE_FIELD_NUMBER: _builtins.int
+    ALERT_PRECISION_FIELD_NUMBER: _builtins.int
+    SCORE_DRIFT_FIELD_NUMBER: _builtins.int
+    CHALLENGER_FIELD_NUMBER: _builtins.int
+    RETRAINING_FIELD_NUMBER: _builtins.int
+    FINDINGS_FIELD_NUMBER: _builtins.int
     ready: _builtins.bool
     """An engine is answering."""
     model_version: _builtins.str
@@ -1771,11 +1777,25 @@ class Status(_message.Message):
     awaiting_rescore: _builtins.int
     """Degraded answers that the engine has yet to look at."""
     console_url: _builtins.str
+    alert_rate: _builtins.float
+    """The share of the last day's payments that were not simply allowed."""
+    alert_precision: _builtins.float
+    """The share of the last weeks' alerts that labels have confirmed so far."""
+    score_drift: _builtins.float
+    """The population stability index of the last week's scores, against those at training."""
+    challenger: _builtins.str
+    """The version that scores in shadow."""
+    retraining: _builtins.str
+    """The stage that a retraining has reached."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What holds nothing up, such as a policy file that is not valid."""
+
+    @_builtins.property
+    def findings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Drift, missing fields and new clusters of payments that hold now."""
 
     def __init__(
         self,
@@ -1795,12 +1815,37 @@ class Status(_message.Message):
         awaiting_rescore: _builtins.int = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         console_url: _builtins.str = ...,
+        alert_rate: _builtins.float | None = ...,
+        alert_precision: _builtins.float | None = ...,
+        score_drift: _builtins.float | None = ...,
+        challenger: _builtins.str | None = ...,
+        retraining: _builtins.str | None = ...,
+        findings: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision", "_alert_rate", b"_alert_rate", "_challenger", b"_challenger", "_retraining", b"_retraining", "_score_drift", b"_score_drift", "alert_precision", b"alert_precision", "alert_rate", b"alert_rate", "challenger", b"challenger", "retraining", b"retraining", "score_drift", b"score_drift"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["awaiting_rescore", b"awaiting_rescore", "breaker_open", b"breaker_open", "console_url", b"console_url", "graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "policy_version", b"policy_version", "problems", b"problems", "ready", b"ready", "ring_lag_events", b"ring_lag_events", "set_aside_events", b"set_aside_events", "shadow", b"shadow", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision", "_alert_rate", b"_alert_rate", "_challenger", b"_challenger", "_retraining", b"_retraining", "_score_drift", b"_score_drift", "alert_precision", b"alert_precision", "alert_rate", b"alert_rate", "awaiting_rescore", b"awaiting_rescore", "breaker_open", b"breaker_open", "challenger", b"challenger", "console_url", b"console_url", "findings", b"findings", "graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "policy_version", b"policy_version", "problems", b"problems", "ready", b"ready", "retraining", b"retraining", "ring_lag_events", b"ring_lag_events", "score_drift", b"score_drift", "set_aside_events", b"set_aside_events", "shadow", b"shadow", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__alert_precision: _TypeAlias = _typing.Literal["alert_precision"]  # noqa: Y015
+    _WhichOneofArgType__alert_precision: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision"]  # noqa: Y015
+    _WhichOneofReturnType__alert_rate: _TypeAlias = _typing.Literal["alert_rate"]  # noqa: Y015
+    _WhichOneofArgType__alert_rate: _TypeAlias = _typing.Literal["_alert_rate", b"_alert_rate"]  # noqa: Y015
+    _WhichOneofReturnType__challenger: _TypeAlias = _typing.Literal["challenger"]  # noqa: Y015
+    _WhichOneofArgType__challenger: _TypeAlias = _typing.Literal["_challenger", b"_challenger"]  # noqa: Y015
+    _WhichOneofReturnType__retraining: _TypeAlias = _typing.Literal["retraining"]  # noqa: Y015
+    _WhichOneofArgType__retraining: _TypeAlias = _typing.Literal["_retraining", b"_retraining"]  # noqa: Y015
+    _WhichOneofReturnType__score_drift: _TypeAlias = _typing.Literal["score_drift"]  # noqa: Y015
+    _WhichOneofArgType__score_drift: _TypeAlias = _typing.Literal["_score_drift", b"_score_drift"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alert_precision) -> _WhichOneofReturnType__alert_precision | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__alert_rate) -> _WhichOneofReturnType__alert_rate | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__challenger) -> _WhichOneofReturnType__challenger | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__retraining) -> _WhichOneofReturnType__retraining | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score_drift) -> _WhichOneofReturnType__score_drift | None: ...
 
 Global___Status: _TypeAlias = Status  # noqa: Y015
 

@@ -4,6 +4,7 @@ import asyncio
 import time
 from typing import Any
 
+import msgspec
 from ray.exceptions import RayTaskError
 
 from ..cases.case_file import read_case
@@ -11,10 +12,10 @@ from ..cases.explain import Explainer
 from ..cases.report import Report, render
 from ..cases.report_job import ReportJob
 from ..cases.verdicts import close_case, labels_for
-from ..core.errors import InvalidInput, NotFound
+from ..core.errors import InvalidInput, NotFound, RingfenceError
 from ..core.home import Home
 from ..core.intake import Fields, Intake, Micros
-from ..core.status import Status
+from ..core.status import Status, Upkeep
 from ..cypher import statement
 from ..engine.background import Background
 from ..engine.graph_writer import GraphWorker
@@ -23,6 +24,8 @@ from ..engine.ring_job import RingJob
 from ..engine.sequencer import Sequencer
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Stamp, Store
+from ..training.steward import Steward
+from ..training.succession import Trial
 from .intel_desk import IntelDesk
 from .policy_desk import PolicyDesk
 from .web.host import WebHost
@@ -32,8 +35,9 @@ _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
 _WEB_PAUSE_S = 1.0
-_NICENESS = 10
+_NICENESS, _IDLE_NICENESS = 10, 19
 _DRAIN_SECONDS = 10
+_PROMOTION_RETRY_S = 60
 
 
 class Service:
@@ -48,6 +52,8 @@ class Service:
         self.policies = PolicyDesk(home, self.sequencer)
         self.grpc_address = self.console_url = ""
         self.warnings: dict[str, str | None] = {}  # by who raised each
+        self._upkeep = Upkeep()
+        self._steward: Background | None = None
         self._web, self._webhook_problem = Background(WebHost, home, neo4j, http_port), None
         self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
@@ -58,7 +64,6 @@ class Service:
         )
 
     async def start(self) -> None:
-        warming = self._graph.actor.warm.remote()
         await self.policies.take_file()
         await self.sequencer.start()
         self.intel.warm()
@@ -66,7 +71,11 @@ class Service:
             await self._after_web_check(await self._web.actor.work.remote())
         except RayTaskError as error:
             raise error.cause from None
-        await asyncio.wait([asyncio.ensure_future(warming)], timeout=_DRAIN_SECONDS)
+
+    async def take_graph(self, stamp: Stamp) -> None:
+        """Once Neo4j is up, and has been checked."""
+        self._stamp = stamp
+        await asyncio.wait([asyncio.ensure_future(self._graph.actor.warm.remote())], timeout=_DRAIN_SECONDS)
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -78,6 +87,7 @@ class Service:
             tasks.create_task(self._web.run(self._after_web_check))
             tasks.create_task(self._graph.run(self._after_graph_batch))
             tasks.create_task(self._rings.run(self._after_ring_search))
+            tasks.create_task(self._keep_models())
 
     async def drain(self) -> None:
         """Gives Neo4j a moment to catch up. What it misses is written after the next start."""
@@ -89,7 +99,10 @@ class Service:
         head, referee = self.journal.head(), self.sequencer.referee
         problems = self._graph.error, self._rings.error, self._reports.error
         warnings = self.policies.problem, self._report_problem, self._webhook_problem, self._web.error
+        upkeep = msgspec.structs.asdict(self._upkeep)
+        warnings += (*upkeep.pop("warnings"), self._steward and self._steward.error)
         return Status(
+            **upkeep,
             ready=self.sequencer.engine.actor is not None,
             model_version=self.journal.epoch().model_version,
             policy_version=referee.version,
@@ -119,6 +132,22 @@ class Service:
 
     async def report(self, case_id: str) -> Report:
         return await asyncio.to_thread(lambda: render(self.home, read_case(self.store, case_id)))
+
+    async def _keep_models(self) -> None:
+        """Its actor starts only now that the service is ready."""
+        self._steward = Background(Steward, self.home, self._neo4j, _IDLE_NICENESS)
+        await self._steward.run(self._after_upkeep)
+
+    async def _after_upkeep(self, result: tuple[float, Upkeep, Trial | None]) -> float:
+        pause, self._upkeep, won = result
+        self.warnings["promotion"] = None
+        if won and self.journal.epoch().model_version == won.against:
+            try:
+                await self.sequencer.promote(won.challenger, "its trial")
+            except RingfenceError as error:
+                self.warnings["promotion"] = f"{won.challenger} won its trial, but is not live. {error}"
+                return _PROMOTION_RETRY_S
+        return pause
 
     async def _after_web_check(self, result: tuple[str, str | None]) -> float:
         self.console_url, self._webhook_problem = result

@@ -8,6 +8,7 @@ from ..core.tables import Array
 
 BUDGETS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05)
 _RESAMPLES = 200
+_STRETCHES, _CONFIDENCE = 10, 0.95
 _CURVE_POINTS = 150
 _PROBABILITY_BANDS = (0, 0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 1.001)
 
@@ -37,6 +38,22 @@ def average_precision(scores: Array, fraud: Array, weights: Array) -> float:
     from sklearn.metrics import average_precision_score
 
     return float(average_precision_score(fraud, scores, sample_weight=weights))
+
+
+def compare_paired(old: Array, new: Array, fraud: Array, weights: Array) -> tuple[float, float, float] | None:
+    """Two scores of the same payments, in time order: each one's average precision, and the least gain of the new.
+
+    The bound is one-sided, by a jackknife that leaves out whole stretches of time. None if it cannot be told yet.
+    """
+    from scipy.stats import t
+
+    stretches = np.arange(len(fraud)) * _STRETCHES // len(fraud)
+    if min(len(np.unique(stretches[side])) for side in (fraud, ~fraud)) < _STRETCHES // 2:
+        return None
+    parts = [stretches != left_out for left_out in range(-1, _STRETCHES)]
+    whole, *others = ([average_precision(s[part], fraud[part], weights[part]) for s in (old, new)] for part in parts)
+    error = np.sqrt((_STRETCHES - 1) * np.diff(others).var())
+    return whole[0], whole[1], float(whole[1] - whole[0] - t.ppf(_CONFIDENCE, _STRETCHES - 1) * error)
 
 
 def measure_quality(scores: Array, fraud: Array, amounts: Array, groups: Array) -> Quality:

@@ -9,6 +9,8 @@ from nicegui import ui
 
 from ...cases.entities import PastEvent
 from ...cases.statistics import STAFF_DAYS, DayOfDepartment, HourOfChannel
+from ...core import clock
+from ...core.monitoring import Day
 from .parts import BLUE, GREY, RED, empty
 
 Options = dict[str, Any]
@@ -115,3 +117,27 @@ def against_past(past: Sequence[PastEvent], measure: str) -> Options:
         "yAxis": _AXIS | {"type": "value", "name": measure, "splitNumber": 3, "nameTextStyle": {"align": "left"}},
         "series": [{"type": "scatter", "data": points}],
     }
+
+
+def outcomes(days: Sequence[Day]) -> None:
+    if not days:
+        return empty("No payment has been scored yet.")
+    days, names = days[::-1], [clock.to_iso(day.until - 1)[5:10] for day in days[::-1]]
+    parts = {
+        "caught": (BLUE, [day.caught for day in days]),
+        "other alerts": (GREY, [day.alerts - day.caught for day in days]),
+        "missed": (RED, [day.caught - day.frauds for day in days]),
+    }
+    series = [
+        {"type": "bar", "stack": "day", "name": name, "color": colour, "barMaxWidth": 32}
+        | {
+            "data": [
+                {"value": count, "name": f"{day}, {name}: {abs(count):,}"}
+                for day, count in zip(names, counts, strict=True)
+            ]
+        }
+        for name, (colour, counts) in parts.items()
+    ]
+    axes = {"xAxis": _AXIS | {"type": "category", "data": names}, "yAxis": _AXIS | {"type": "value", "minInterval": 1}}
+    grid = {"left": 4, "right": 12, "top": 12, "bottom": 30, "containLabel": True}
+    chart(axes | {"series": series, "grid": grid, "legend": {"bottom": 0}})

@@ -17,11 +17,13 @@ from ...cases.report import Report
 from ...cases.statistics import Statistics
 from ...core.decision import Decision, Explanation
 from ...core.errors import InvalidInput
+from ...core.monitoring import Monitoring
 from ...core.status import Load, Status
 from ...proto import ringfence_pb2 as pb
 from .. import wire
 from ..printing import write_csv
 from .backend import INVESTIGATE, Backend, Caller
+from .metrics import MEDIA_TYPE, metrics_text
 from .openapi import Schemas
 
 LARGEST_BODY = 8 * 2**20
@@ -234,3 +236,16 @@ def get_statistics(caller: Investigator, days: Annotated[int, Query(ge=1, le=90)
 @_route("GET", "/status", Status)
 def get_status(caller: Annotated[Caller, _allowed("GetStatus")]) -> Response:
     return as_json(caller.client.status())
+
+
+@_route("GET", "/monitoring", Monitoring)
+def get_monitoring(caller: Investigator) -> Response:
+    """Times are in microseconds since 1970."""
+    return as_json(Monitoring.load(caller.backend.home))
+
+
+@_route("GET", "/metrics", MEDIA_TYPE)
+def get_metrics(caller: Annotated[Caller, _allowed("GetStatus")]) -> Response:
+    """For Prometheus."""
+    text = metrics_text(caller.backend.home, caller.client.status(), caller.client.load())
+    return Response(text, media_type=MEDIA_TYPE)
