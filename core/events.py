@@ -1,6 +1,7 @@
 """Everything that can change a score, as it is journaled. Field names are a stored format."""
 
 import re
+from functools import cache
 from typing import ClassVar
 
 import msgspec
@@ -15,6 +16,9 @@ OUTCOMES = ("settled", "declined", "reversed", "refunded", "step_up_passed", "st
 INCUMBENT_ATTRIBUTE = "incumbent_action"  # never learned from: it goes when the incumbent does
 # In these frauds the payer is the victim, so a label taints the payee alone.
 VICTIM_FRAUD_TYPES = ("scam", "takeover", "stolen_card")
+
+# The intake works these out. A repeat may get others, by newer rates, and is still the same event.
+VALUATION = ("base_minor", "base_currency", "unrated")
 
 
 class Base(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False, tag=True, tag_field="event"):
@@ -44,7 +48,7 @@ class Identified(Base, kw_only=True):
     def _contradicted_field(self, stored: Base) -> str | None:
         for field in self.__struct_fields__:
             new, old = getattr(self, field), getattr(stored, field)
-            if new == old or field == "stamped" or (field == "time" and (self.stamped or stored.stamped)):
+            if new == old or field in ("stamped", *VALUATION) or (field == "time" and (self.stamped or stored.stamped)):
                 continue
             if isinstance(new, dict):
                 if any(old.get(name, value) != value for name, value in new.items()):
@@ -108,6 +112,9 @@ class StaffSession(Identified, kw_only=True):
     currency: str | None = None
     accounts: list[str] = []
     systems: list[str] = []
+    base_minor: int | None = None
+    base_currency: str | None = None
+    unrated: bool = False
 
 
 class Payment(Identified, kw_only=True):
@@ -132,6 +139,14 @@ class Payment(Identified, kw_only=True):
     category: str | None = None
     message: str | None = None
     attributes: dict[str, str] = {}
+    base_minor: int | None = None  # the value of a foreign amount, by the rate of its day
+    base_currency: str | None = None
+    unrated: bool = False  # a foreign amount that had no rate
+
+    @property
+    def compared(self) -> tuple[int, str | None]:
+        """The minor units and currency in which to add it to other payments."""
+        return (self.amount_minor, self.currency) if self.base_minor is None else (self.base_minor, self.base_currency)
 
 
 class Outcome(Base, kw_only=True):
@@ -259,8 +274,13 @@ encode_event = msgspec.msgpack.Encoder().encode
 decode_event = msgspec.msgpack.Decoder(Event).decode
 
 
+@cache
+def kind_name(kind: type[Event]) -> str:
+    return re.sub(r"(?<=.)(?=[A-Z])", "_", kind.__name__).lower()
+
+
 def event_name(event: Event) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", type(event).__name__).lower()
+    return kind_name(type(event))
 
 
 def id_key(kind: type[Identified], source: str, id: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar
 
 from . import biometrics, clock, money
 from .cards import SHORTEST_CARD, CardHasher
@@ -30,6 +30,7 @@ from .events import (
 )
 from .home import Home
 from .identifiers import SHORTEST_IBAN, canonical_email, canonical_ip, canonical_phone, iban_in, is_phone
+from .rates import Rates
 from .settings import Section, settings
 
 LONGEST_ID = 256
@@ -44,7 +45,8 @@ DERIVED_ID_PREFIX = "auto-"
 _PLACEHOLDERS = frozenset(
     ["", "unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
 )
-_BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1"], True) | dict.fromkeys(["false", "f", "no", "n", "0"], False)
+BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "fraud"], True)
+BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "genuine", "legit", "legitimate"], False)
 _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _TYPED = re.compile(r"keys?|key_?(codes?|names?|strokes?|events|log)|typed(_\w+)?|pass(word|code)|pin", re.IGNORECASE)
 _BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
@@ -52,6 +54,7 @@ _EPOCH_SECONDS = re.compile(r"\d{9,10}(\.\d+)?")
 _REMEMBERED = 131_072
 
 Fields = Mapping[str, Any]
+Priced = TypeVar("Priced", Payment, StaffSession)
 
 
 class IdentifierSettings(Section):
@@ -90,7 +93,7 @@ def parse_time(field: str, value: object) -> int:
 
 
 def parse_boolean(field: str, value: object) -> bool:
-    answer = _BOOLEANS.get((as_text(value) or "").lower())
+    answer = BOOLEANS.get((as_text(value) or "").lower())
     if answer is None:
         raise InvalidInput(field, "is required" if value is None else f"{value!r} is neither true nor false")
     return answer
@@ -142,7 +145,7 @@ def as_list(value: Any) -> list[Any]:
 
 def _name(field: str, value: object) -> str | None:
     if type(value) is str:
-        text = value.strip()
+        text = value.strip() if value.isascii() else unicodedata.normalize("NFC", value.strip())
     elif isinstance(value, float) and abs(value) >= 1e15:
         raise InvalidInput(field, "is stored as a rounded number: save the column as text")
     elif isinstance(value, list | dict):
@@ -172,10 +175,17 @@ class Intake:
     """`live` events may come without a time, and are stamped on arrival."""
 
     def __init__(
-        self, cards: CardHasher, *, source: str = DEFAULT_SOURCE, live: bool = False, phone_country: str | None = None
+        self,
+        cards: CardHasher,
+        *,
+        source: str = DEFAULT_SOURCE,
+        live: bool = False,
+        phone_country: str | None = None,
+        rates: Rates | None = None,
     ) -> None:
         self.cards = cards
         self.live = live
+        self.rates = rates or Rates()
         self._source = cards.scrub(source)
         self._phone_country = phone_country
         self._token = lru_cache(_REMEMBERED)(cards.token)
@@ -184,7 +194,11 @@ class Intake:
     @classmethod
     def for_home(cls, home: Home, *, source: str = DEFAULT_SOURCE, live: bool = False) -> "Intake":
         phone_country = settings(home, "identifiers", IdentifierSettings).phone_country
-        return cls(home.cards(), source=source, live=live, phone_country=phone_country)
+        return cls(home.cards(), source=source, live=live, phone_country=phone_country, rates=Rates.of(home))
+
+    def valued(self, event: Priced) -> Priced:
+        self.rates.put_value(event)
+        return event
 
     def payment(self, fields: Fields) -> Payment:
         time, stamped = self._time(fields, "time")
@@ -208,12 +222,15 @@ class Intake:
             message=self._text("message", fields.get("message")),
         )
         self._add_context(payment, fields)
+        if payment.payee and ":" not in payment.payee and (bank := self._id(fields, "payee_bank")):
+            # No part of an IBAN's identity, but a recall goes there.
+            payment.attributes = dict(sorted({**payment.attributes, "payee_bank": bank}.items()))
         if payment.payee and payment.merchant:
             raise InvalidInput("payee", "give a payee or a merchant, not both")
         if not payment.payer and not payment.payee:
             raise InvalidInput("payer", "is required")
         payment.id = payment.id or self._derived_id(payment)
-        return payment
+        return self.valued(payment)
 
     def session(self, fields: Fields) -> Session:
         time, stamped = self._time(fields, "time")
@@ -254,7 +271,7 @@ class Intake:
             systems=sorted(set(filter(None, (self._group({"systems": id}, "systems") for id in systems)))),
         )
         session.id = session.id or self._derived_id(session)
-        return session
+        return self.valued(session)
 
     def link(self, fields: Fields) -> Link | None:
         """None for a placeholder, which links nobody."""

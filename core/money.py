@@ -17,9 +17,9 @@ _EXACT_AS_FLOAT = 1e10
 _MOST_DIGITS = max(_DIGITS.values())
 _ONE_MARK_THREE_DIGITS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = re.compile(
-    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\s])\d{3}(?:(?P=mark)\d{3})*)(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
+    r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,'\s])(?:\d{2,3}(?P=mark))*\d{3})(?:(?!(?P=mark))[.,](?P<fraction>\d+))?"
 )
-_DECIMAL_COMMA = re.compile(r"(?P<whole>\d+),(?P<fraction>\d+)")
+_DECIMAL_COMMA = re.compile(r"(?P<whole>\d*),(?P<fraction>\d+)")
 _NUMBERS = {currency.code: currency.number for currency in Currency}
 
 
@@ -31,6 +31,10 @@ def parse_currency(text: str | None) -> str | None:
     return text.upper()
 
 
+def is_currency(code: str) -> bool:
+    return code in _DIGITS
+
+
 def currency_number(currency: str | None) -> int:
     return _NUMBERS[currency] if currency else 0
 
@@ -39,11 +43,23 @@ def minor_digits(currency: str | None) -> int:
     return _DIGITS[currency] if currency else _DIGITS_WITHOUT_CURRENCY
 
 
-def as_written(text: str, currency: str | None) -> str:
-    """An amount from a file, with a point for its decimal mark and no thousands marks."""
-    if _ONE_MARK_THREE_DIGITS.fullmatch(text):
-        if "." in text and _DIGITS.get(currency or "") == 3:
-            return text
+def is_ambiguous(text: str) -> bool:
+    return bool(_ONE_MARK_THREE_DIGITS.fullmatch(text))
+
+
+def decimal_mark(text: str) -> str | None:
+    """That of whoever wrote this amount, if it shows."""
+    marks = [mark for mark in text if mark in ".,"]
+    if not marks or is_ambiguous(text):
+        return None
+    return marks[-1] if marks.count(marks[-1]) == 1 else ".,".replace(marks[-1], "")
+
+
+def as_written(text: str, currency: str | None, mark: str | None = None) -> str:
+    """An amount from a file, with a point for its decimal mark and no thousands marks. `mark` is the file's."""
+    if is_ambiguous(text):
+        if mark := mark or ("." if "." in text and _DIGITS.get(currency or "") == 3 else None):
+            return text.replace(mark, ".") if mark in text else re.sub(r"[.,]", "", text)
         raise InvalidInput("amount", f"{text!r} may have thousands or decimals. Write amounts like 1234.50")
     match = _GROUPED.fullmatch(text) or _DECIMAL_COMMA.fullmatch(text)
     return f"{re.sub(r'[^0-9]', '', match['whole'])}.{match['fraction'] or 0}" if match else text

@@ -159,6 +159,10 @@ def _act(seq: int, event: Payment | Session) -> bytes:
 
 
 def _money(event: Payment | StaffSession) -> tuple[float, int]:
+    if event.base_minor is not None:
+        return money.to_float(event.base_minor, event.base_currency), money.currency_number(event.base_currency)
+    if event.unrated:  # which must not become the commonest currency either
+        return math.nan if event.amount_minor else 0.0, 0
     amount = math.nan if event.amount_minor is None else money.to_float(event.amount_minor, event.currency)
     return amount, money.currency_number(event.currency)
 

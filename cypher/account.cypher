@@ -6,7 +6,8 @@ MATCH (account:Account {accountNumber: $account})
 WITH account,
   COLLECT { MATCH (account)-[:PERFORMS]->(payment) RETURN payment LIMIT toInteger($hub) }
     + COLLECT { MATCH (account)<-[:BENEFITS_TO]-(payment) RETURN payment LIMIT toInteger($hub) } AS payments,
-  COLLECT { MATCH (account)-[paid:PAID]-() WITH paid LIMIT toInteger($hub) RETURN paid ORDER BY paid.amount DESC } AS contacts,
+  COLLECT { MATCH (account)-[paid:PAID]-() WITH paid LIMIT toInteger($hub) RETURN paid
+  ORDER BY coalesce(paid.baseCurrency, paid.currency), paid.amount * coalesce(paid.rate, 1) DESC } AS contacts,
   COUNT { (account)-[:PERFORMS]->() } AS sent, COUNT { (account)<-[:BENEFITS_TO]-() } AS received
 RETURN account.accountNumber AS account, [(owner)-[:HAS_ACCOUNT]->(account) | owner.customerId] AS customers,
   account.bank AS bank, account.openedAt AS opened, account.riskScore AS riskScore, account.graphRisk AS graphRisk,
@@ -19,7 +20,7 @@ RETURN account.accountNumber AS account, [(owner)-[:HAS_ACCOUNT]->(account) | ow
       round(max(paid.amountMinor / paid.amount)) AS units
     RETURN {way: CASE WHEN outgoing THEN 'out' ELSE 'in' END, amount: minor / units, currency: currency} ORDER BY outgoing
   } AS totalsWithoutCash,
-  [paid IN contacts[..5] | {payer: startNode(paid).accountNumber, amount: paid.amount,
+  [paid IN contacts[..5] | {payer: startNode(paid).accountNumber, amount: paid.amount, currency: paid.currency,
     payee: coalesce(endNode(paid).accountNumber, endNode(paid).merchantId)}] AS largestContacts,
   COLLECT {
     MATCH (account)-[:USES]->(credential) WITH credential LIMIT 20
@@ -28,7 +29,7 @@ RETURN account.accountNumber AS account, [(owner)-[:HAS_ACCOUNT]->(account) | ow
   } AS details,
   COLLECT {
     UNWIND payments AS payment WITH payment WHERE payment.action <> 'allow' OR payment.fraud
-    RETURN payment {id: payment.transactionId, .amount, .score, .action, .fraud} ORDER BY payment.date DESC LIMIT 5
+    RETURN payment {id: payment.transactionId, .amount, .currency, .score, .action, .fraud} ORDER BY payment.date DESC LIMIT 5
   } AS flagged,
   CASE WHEN sent > $hub OR received > $hub OR size(contacts) = $hub OR COUNT { (account)-[:USES]->() } > 20
     THEN 'A busy account: its totals and lists are partial.' END AS cut,

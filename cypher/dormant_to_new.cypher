@@ -27,7 +27,8 @@ WITH payer, payee, date, coalesce(head(COLLECT {
 }), payer.openedAt) AS lastActive
 WHERE lastActive + duration({days: $dormantDays}) <= date
 MATCH (payer)-[:PERFORMS]->(payment {date: date, payee: payee.accountNumber}) WHERE payment.netMinor > 0
-WITH payment, payee, lastActive ORDER BY payment.amount DESC LIMIT toInteger($limit) + 1
+WITH payment, payee, lastActive
+  ORDER BY coalesce(payment.baseCurrency, payment.currency), payment.amount * coalesce(payment.rate, 1) DESC LIMIT toInteger($limit) + 1
 WITH collect({payment: payment, opened: payee.openedAt, lastActive: lastActive}) AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END AS cut
 UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row

@@ -3,7 +3,7 @@
 // $account = null (text): The caller's account number.
 // $phone = null (text): The caller's phone number, as the bank stores it.
 // $lastFour = null (text): The last four digits of the caller's card.
-// $amount = null (number): Roughly how much.
+// $amount = null (number): Roughly how much, in the payment's currency or the base currency.
 // $tolerance = 0.25 (number): How far off that may be, as a share.
 // $date = null (time): Roughly when.
 // $days = 7 (number): How far off that may be.
@@ -20,7 +20,8 @@ WITH named, [payer IN named WHERE coalesce(payer.accountNumber = $account, true)
 WITH COLLECT {
   UNWIND payers AS payer
   CALL (payer) { MATCH (payer)-[:PERFORMS]->(payment) RETURN payment LIMIT 5000 }
-  WITH payment, abs(payment.amount - $amount) / $amount AS amountOff,
+  WITH payment, CASE WHEN abs(payment.baseAmount - $amount) < abs(payment.amount - $amount)
+      THEN abs(payment.baseAmount - $amount) ELSE abs(payment.amount - $amount) END / $amount AS amountOff,
     abs(payment.date.epochSeconds - datetime($date).epochSeconds) / 86400.0 AS daysOff
   WHERE coalesce(amountOff <= $tolerance, true) AND coalesce(daysOff <= $days, true)
   RETURN payment ORDER BY coalesce(amountOff, 0) + coalesce(daysOff, 0) / 30, payment.date DESC LIMIT toInteger($limit) + 1

@@ -24,7 +24,8 @@ WITH reduce(reached = [{hop: 0, account: start, at: since}], hop IN range(1, 6)[
   } AS ways
   // The earliest way to each account.
   UNWIND [n IN range(0, size(ways) - 1) WHERE n = 0 OR ways[n].account <> ways[n - 1].account | ways[n]] AS way
-  RETURN way ORDER BY way.paid.amount DESC LIMIT toInteger($limit) + 1
+  RETURN way
+  ORDER BY coalesce(way.paid.baseCurrency, way.paid.currency), way.paid.amount * coalesce(way.paid.rate, 1) DESC LIMIT toInteger($limit) + 1
 }) AS reached
 WITH reached[1..] AS found, COLLECT {
   UNWIND reached AS step WITH step, step.account AS via

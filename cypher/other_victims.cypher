@@ -12,7 +12,8 @@ MATCH (payee:Account {accountNumber: $account})
 WITH payee, COLLECT {
   MATCH path = (payer:Account)-[paid:PAID]->(payee) WITH path, payer, paid LIMIT 5000
   WITH path, payer, paid WHERE since <= paid.first <= until AND payer <> payee AND NOT coalesce(payer.fraud, false)
-  RETURN {payer: payer, paid: paid, path: path} ORDER BY paid.amount DESC LIMIT toInteger($limit) + 1
+  RETURN {payer: payer, paid: paid, path: path}
+  ORDER BY coalesce(paid.baseCurrency, paid.currency), paid.amount * coalesce(paid.rate, 1) DESC LIMIT toInteger($limit) + 1
 } AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN COUNT { (payee)<-[:PAID]-() } > 5000 THEN 'A hub: only 5,000 of its payers were read.' ELSE '' END AS cut

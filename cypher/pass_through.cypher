@@ -19,7 +19,9 @@ CALL (since, until, gap) {
     WITH * WHERE COUNT { (via)-[:PAID]->() } <= $hub
     MATCH (via)-[next:PAID]->(:Account)
     WHERE paid.first < next.first <= paid.first + gap AND next.first <= until AND next.count = 1
-      AND next.currency = paid.currency AND (1 - $maxLoss) * paid.amountMinor <= next.amountMinor <= paid.amountMinor
+      AND CASE WHEN next.currency = paid.currency THEN (1 - $maxLoss) * paid.amountMinor <= next.amountMinor <= paid.amountMinor
+        ELSE coalesce(next.baseCurrency, next.currency) = coalesce(paid.baseCurrency, paid.currency)
+          AND 1 - $maxLoss <= next.amount * coalesce(next.rate, 1) / (paid.amount * coalesce(paid.rate, 1)) <= 1.02 END
     RETURN next ORDER BY next.first LIMIT 1
   }
   WITH paid, next LIMIT 5001
@@ -30,7 +32,8 @@ WITH firsts, nexts, COLLECT {
   WITH reduce(chain = [paid], hop IN range(2, 12) | chain + CASE WHEN size(chain) = hop - 1 AND last(chain) IN firsts
     THEN [at IN range(0, size(firsts) - 1) WHERE firsts[at] = last(chain) | nexts[at]] ELSE [] END) AS chain
   WHERE size(chain) >= $least
-  RETURN chain ORDER BY size(chain) DESC, chain[0].amountMinor DESC
+  RETURN chain ORDER BY size(chain) DESC, coalesce(chain[0].baseCurrency, chain[0].currency),
+    chain[0].amount * coalesce(chain[0].rate, 1) DESC
 } AS found, COLLECT {
   MATCH (via:Account) WHERE COUNT { (via)-[:PAID]->() } > $hub RETURN via.accountNumber LIMIT 5
 } AS hubs
@@ -39,6 +42,6 @@ WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END
   + CASE WHEN size(firsts) > 5000 THEN 'Too many hops to join all: shorten the period.' ELSE '' END AS cut
 UNWIND CASE WHEN found[..toInteger($limit)] = [] AND cut <> '' THEN [null] ELSE found[..toInteger($limit)] END AS row
 RETURN size(row) AS hops, [startNode(row[0]).accountNumber] + [paid IN row | endNode(paid).accountNumber] AS accounts,
-  row[0].amount AS sent, last(row).amount AS arrived, row[0].currency AS currency,
+  row[0].amount AS sent, last(row).amount AS arrived, row[0].currency AS currency, last(row).currency AS arrivedIn,
   row[0].first AS started, last(row).first AS ended, nullIf(trim(cut), '') AS cut,
   COLLECT { UNWIND row AS leg MATCH path = ()-[leg]->() RETURN path } AS graph

@@ -3,7 +3,12 @@
 // $limit = 50 (integer): The most rows.
 // Bloom: rings above $risk
 MATCH (ring:Ring {status: 'active'}) WHERE ring.riskScore >= $risk
-WITH ring ORDER BY ring.moneyInside DESC, ring.number LIMIT toInteger($limit) + 1
+WITH ring ORDER BY coalesce(ring.moneyInside, 0) DESC, ring.number
+// Currencies that have no rate follow the commonest one, each on its own.
+WITH CASE WHEN ring.moneyInside > 0 THEN coalesce(ring.currency, '') END AS currency, collect(ring) AS alike
+ORDER BY currency IS NULL, size(alike) DESC, currency
+UNWIND alike AS ring
+WITH ring LIMIT toInteger($limit) + 1
 WITH collect(ring) AS found
 WITH found, CASE WHEN size(found) > $limit THEN 'More rows exist. ' ELSE '' END AS cut
 UNWIND found[..toInteger($limit)] AS row

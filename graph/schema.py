@@ -70,6 +70,7 @@ INDEXED = (
     Entity("Waiting", "transactionId"),
     Entity("Card", "lastFour"),
     Entity("Tally", "hour"),
+    Entity("Profile", "account"),
 )
 # From which labels, to which.
 RELATIONSHIPS = {
@@ -110,7 +111,7 @@ SHOWN_PROPERTIES = {
     "Merchant": _typed(number=_RISKS, string="listed"),
     "Card": _typed(string="lastFour listed"),
     "Transaction": _typed(
-        number="amount score",
+        number="amount baseAmount score",
         boolean="fraud",
         string="currency action status type channel message",
         array="reasons",
@@ -177,13 +178,16 @@ def to_properties(seq: int, event: Event) -> Properties:
     properties: Properties = {"seq": seq, "date": clock.to_datetime(event.time)}
     for field, name in _property_names(type(event)).items():
         value = getattr(event, field)
-        if value is not None and (value or field != "stamped"):
+        if value is not None and (value or field not in ("stamped", "unrated")):
             properties[name] = clock.to_datetime(value) if field in _TIMES else value
     for field, prefix in _PREFIXES.items():
         properties |= {prefix + name: value for name, value in getattr(event, field, {}).items()}
     if isinstance(event, Payment):
         units = 10.0 ** money.minor_digits(event.currency)
         properties |= {"amount": event.amount_minor / units, "netMinor": event.amount_minor, "minorUnits": units}
+        if event.base_minor:
+            value = money.to_float(event.base_minor, event.base_currency)
+            properties |= {"baseAmount": value, "rate": value / properties["amount"]}
     elif isinstance(event, Label) and event.subject == "transaction":
         properties["transactionId"] = event.id
     return properties

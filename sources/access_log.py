@@ -27,6 +27,9 @@ def _merged(lines: list[Line]) -> Line:
         megabytes=total("megabytes"),
         amount_minor=total("amount_minor"),
         currency=currency,
+        base_minor=None,
+        base_currency=None,
+        unrated=False,
         accounts=sorted({account for access in accesses for account in access.accounts}),
         systems=sorted({system for access in accesses for system in access.systems}),
     )

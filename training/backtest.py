@@ -1,5 +1,6 @@
 """Trains on the past, and scores the rest as the live service would have."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from ..core.decision import ACTIONS
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import Payment
 from ..core.progress import say
+from ..core.rates import Rates
 from ..core.rows import PAYMENT
 from ..core.scorer import GROUPS
 from ..core.tables import Array
@@ -20,6 +22,7 @@ from ..engine.engine import Engine
 from ..engine.ring_search import PaymentLabels, search_rings
 from ..fusion.policy import Policy
 from ..graph.ring_profile import Ring, profile_ring
+from ..sources.mapping import Mapping
 from ..sources.simulator import is_simulated
 from . import rivals
 from .acting import PolicyRun, batches
@@ -35,18 +38,20 @@ _RING_LEAD = 10 * clock.DAY  # a ring that is under way at the cut is seen whole
 
 
 def run_backtest(
-    path: Path,
+    paths: Sequence[Path],
     out: Path,
     cut: int | None,
     recipe: Recipe,
     truth_file: Path | None = None,
     bank_score: str | None = None,
     policy: Policy | None = None,
+    mapping: Mapping | None = None,
+    rates: Rates | None = None,
 ) -> dict[str, Any]:
     out.mkdir(parents=True, exist_ok=True)
     given_truth = read_truth(truth_file) if truth_file else None
-    say(f"Reading {path}")
-    history = History(path)
+    say(f"Reading {', '.join(map(str, paths))}")
+    history = History(*paths, mapping=mapping, label_delay=recipe.label_delay, rates=rates)
     rows, cut = history.rows, _checked_cut(history.rows, cut)
     seqs = rows["seq"][rows["kind"] == PAYMENT]
     first = int(np.searchsorted(rows["time"][rows["kind"] == PAYMENT], cut))
@@ -70,6 +75,7 @@ def run_backtest(
     }
     columns |= {group: pa.array(components[:, at], from_pandas=True) for at, group in enumerate(GROUPS)}
     columns |= {name: 100 * expit(own) for name, own in zip(_networks(engine), networks.T, strict=True)}
+    columns["line"] = [history.lines[seq - 1] for seq in seqs[first:].tolist()]
     pq.write_table(pa.table(columns), out / "scores.parquet")
 
     found = search_rings(engine, np.arange(lead, len(seqs), dtype=np.int32), log_odds, PaymentLabels(rows))
@@ -78,11 +84,13 @@ def run_backtest(
 
     truth = truth_from_labels(engine.index, rows, recipe.label_delay)[first:]
     if given_truth is not None:
+        given_truth = {history.shown(id): fraud for id, fraud in given_truth.items()}
         truth = np.array([given_truth.get(event.id, np.nan) for event in events], float)
     contenders = {"Ringfence": weighted, "Rules and regression": by_rules}
     contenders |= {} if own_score is None else {"The bank's own score": own_score}
     flagged = set(seqs[first:][actions > 0].tolist())
-    trial = Trial(path.resolve().name, is_simulated(path), model, cut, events, truth, contenders, rings, flagged)
+    name, simulated = ", ".join(path.resolve().name for path in paths), any(map(is_simulated, paths))
+    trial = Trial(name, simulated, model, cut, events, truth, contenders, rings, flagged)
     return write_report(trial, out / "report.html") | {"rejected_rows": history.rejections.count, "out": str(out)}
 
 

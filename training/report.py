@@ -42,7 +42,7 @@ def share_moved_when_flagged(amounts: Sequence[float], flagged: Sequence[bool]) 
 def _draw(ring: Ring) -> Markup:
     dots = {member.account: drawing.Dot(member.account, member.role) for member in ring.members}
     arrows = [
-        drawing.Arrow(p.payer or "", p.payee or "", f"{money.to_float(p.amount_minor, p.currency):,.0f}")
+        drawing.Arrow(p.payer or "", p.payee or "", f"{money.to_float(*p.compared):,.0f}")
         for p in ring.payments.values()
     ]
     return Markup(drawing.draw(dots, arrows))
@@ -52,16 +52,16 @@ def write_report(trial: Trial, path: Path) -> dict[str, Any]:
     """Returns its headline figures."""
     judged = ~np.isnan(trial.truth)
     fraud, log_odds = trial.truth[judged], next(iter(trial.contenders.values()))[judged]
-    currency = Counter(payment.currency for payment in trial.payments).most_common(1)[0][0]
-    amounts = np.array([money.to_float(p.amount_minor, currency) * (p.currency == currency) for p in trial.payments])[
-        judged
-    ]
+    values = [payment.compared for payment in trial.payments]
+    currency = Counter(code for _, code in values).most_common(1)[0][0]
+    amounts = np.array([money.to_float(minor, code) * (code == currency) for minor, code in values])[judged]
     days = np.array([payment.time // clock.DAY for payment in trial.payments])[judged]
     contenders = trial.contenders if fraud.any() else {}
     qualities = {name: measure_quality(scores[judged], fraud, amounts, days) for name, scores in contenders.items()}
     moved = [
         share_moved_when_flagged(
-            [p.amount_minor for p in ring.payments.values()], [seq in trial.flagged for seq in ring.payments]
+            [minor * (code == ring.currency) for minor, code in (p.compared for p in ring.payments.values())],
+            [seq in trial.flagged for seq in ring.payments],
         )
         for ring in trial.rings
         if next(iter(ring.payments.values())).time >= trial.cut
@@ -90,7 +90,7 @@ def write_report(trial: Trial, path: Path) -> dict[str, Any]:
         summary=summary,
         qualities=qualities,
         currency=currency or "",
-        mixed_currencies=any(payment.currency != currency for payment in trial.payments),
+        mixed_currencies=any(code != currency for _, code in values),
         fraud_money=float(amounts @ fraud),
         calibration=calibration(expit(log_odds), fraud) if qualities and trial.model.gives_probability else [],
         top_rings=[(f"R{number}", ring, _draw(ring)) for number, ring in top],

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..core.cards import masked
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.intake import as_text, parse_boolean
 from ..core.tables import Array
@@ -31,5 +32,5 @@ def read_truth(path: Path) -> dict[str, bool]:
                 raise InvalidInput("id", "is required")
             truth[id] = parse_boolean("fraud", row.get("fraud"))
         except InvalidInput as error:
-            raise RingfenceError(f"{path}, line {line}: {error}") from None
+            raise RingfenceError(masked(f"{path}, line {line}: {error}")) from None
     return truth

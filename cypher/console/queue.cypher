@@ -11,6 +11,10 @@ CALL () {
 WITH case WHERE ($status IS NULL OR case.status = $status) AND ($kind IS NULL OR case.kind = $kind)
   AND ($assignee IS NULL OR coalesce(case.assignee, '') = $assignee)
 WITH case ORDER BY coalesce(case.moneyAtRisk, 0) DESC, coalesce(case.riskScore, 0) DESC, case.caseId
+// Currencies that have no rate follow the commonest one, each on its own.
+WITH CASE WHEN case.moneyAtRisk > 0 THEN coalesce(case.currency, '') END AS currency, collect(case) AS alike
+ORDER BY currency IS NULL, size(alike) DESC, currency
+UNWIND alike AS case
 WITH collect(case) AS found
 RETURN size(found) AS total, COLLECT {
   UNWIND found[$offset..$offset + $limit] AS case

@@ -5,6 +5,7 @@ MATCH (payment:Event) WHERE payment.seq IN $seqs
 MERGE (payment)-[:SUBJECT_OF]->(case)
 WITH DISTINCT case
 MATCH (payment:Transaction)-[:SUBJECT_OF]->(case)
-WITH case, payment.currency AS currency, payment.minorUnits AS units, sum(payment.netMinor) AS minor
-ORDER BY minor DESC LIMIT 1
-SET case.moneyAtRisk = minor / units, case.currency = currency
+WITH case, coalesce(payment.baseCurrency, payment.currency) AS currency, payment.unrated IS NULL AS rated, count(*) AS count,
+  sum(payment.netMinor * coalesce(payment.rate, 1) / payment.minorUnits) AS amount
+ORDER BY amount > 0 DESC, rated DESC, count DESC, currency LIMIT 1
+SET case.moneyAtRisk = round(amount, 4), case.currency = currency

@@ -9,8 +9,9 @@ WITH case, COLLECT {
 } AS events
 WITH case, events, COLLECT {
   UNWIND [event IN events WHERE event:Transaction] AS payment
-  WITH payment.currency AS currency, sum(payment.netMinor) / max(payment.minorUnits) AS amount
-  RETURN {currency: currency, amount: amount} ORDER BY amount DESC LIMIT 1
+  WITH coalesce(payment.baseCurrency, payment.currency) AS currency, payment.unrated IS NULL AS rated, count(*) AS count,
+    sum(payment.netMinor * coalesce(payment.rate, 1) / payment.minorUnits) AS amount
+  RETURN {currency: currency, amount: round(amount, 4)} ORDER BY amount > 0 DESC, rated DESC, count DESC, currency LIMIT 1
 }[0] AS money
 SET case.moneyAtRisk = money.amount, case.currency = money.currency,
   case.riskScore = COLLECT { UNWIND events AS event RETURN max(coalesce(event.score, event.threatRisk)) }[0],

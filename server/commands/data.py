@@ -1,14 +1,17 @@
 """Commands that read files of payments."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from ...core import clock
 from ...core.errors import RingfenceError
 from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
+from ...sources.mapping import Mapping
 from ..printing import decision_line, print_fields, print_json
+from .file_options import with_file_options
 from .learning import recipe_from
 from .options import (
     EffortOption,
@@ -21,10 +24,10 @@ from .options import (
     home_at,
 )
 
-if TYPE_CHECKING:
-    pass
-
 app = typer.Typer()
+ColumnDelayOption = Annotated[
+    str, typer.Option("--label-delay", help="How long after its payment a label in a column became known.")
+]
 
 
 @app.command()
@@ -37,31 +40,55 @@ def simulate(folder: Path, seed: SeedOption = 0, customers: int = 1200, days: in
 
 
 @app.command("import")
+@with_file_options
 def import_(
-    paths: list[Path], source: SourceOption = DEFAULT_SOURCE, home: HomeOption = None, as_json: JsonOption = False
+    mapping: Mapping,
+    paths: Annotated[list[Path] | None, typer.Argument()] = None,
+    undo: Annotated[
+        bool, typer.Option("--undo", help="Take back the import of these files, or else the latest import.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how the files are read, and store nothing.")] = False,
+    label_delay: ColumnDelayOption = "7d",
+    source: SourceOption = DEFAULT_SOURCE,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
 ) -> None:
     """Load history from files or a data folder, whether or not the service is running."""
+    if undo and dry_run:
+        raise RingfenceError("--undo has no --dry-run")
+    if undo:
+        from .custody import undo_import
+
+        return undo_import(paths or [], home, as_json)
     from ...graph.neo4j_server import neo4j_for
     from ...sources.folder import data_files
-    from ..importing import import_files
+    from ..importing import import_files, try_files
     from ..outlet import outlet_for
 
-    files = data_files(paths)
-    if (place := home_at(home)).is_demo:
+    if not paths:
+        raise RingfenceError("Name the files, or the data folder, to import")
+    files, delay = data_files(paths), clock.parse_duration("--label-delay", label_delay)
+    if dry_run:
+        summary = try_files(home_at(home), files, source, mapping, delay)
+    elif (place := home_at(home)).is_demo:
         raise RingfenceError(f"{place.path} is a demo's home, which the next demo erases. Name another --home")
-    with neo4j_for(place) as neo4j, outlet_for(place, neo4j) as outlet:
-        summary = import_files(place, outlet, files, source)
+    else:
+        with neo4j_for(place) as neo4j, outlet_for(place, neo4j) as outlet:
+            summary = import_files(place, outlet, files, source, mapping, delay)
     if as_json:
         print_json(summary)
     else:
         added = ", ".join(f"{count:,} {name}" for name, count in summary["added"].items()) or "nothing"
-        print(f"Added {added}. Already known: {summary['already_known']:,}. Rejected: {summary['rejected']:,}")
+        rest = f"Already known: {summary['already_known']:,}. Rejected: {summary['rejected']:,}"
+        print(f"{'Would add' if dry_run else 'Added'} {added}. {rest}")
     raise typer.Exit(1 if summary["rejected"] else 0)
 
 
 @app.command()
+@with_file_options
 def backtest(
-    path: Path,
+    mapping: Mapping,
+    paths: list[Path],
     out: Annotated[Path, typer.Option(help="The folder for scores.parquet, rings.parquet and report.html.")],
     train_until: Annotated[
         str | None, typer.Option(help="By default, the time by which 70% of payments were made.")
@@ -77,28 +104,33 @@ def backtest(
     without: WithoutOption = "",
     seed: SeedOption = 0,
     effort: EffortOption = 1.0,
-    home: Annotated[Path | None, typer.Option(hidden=True)] = None,
+    home: Annotated[Path | None, typer.Option(help="Use this home's rates and base currency.", metavar="DIR")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Train on the past, and score the rest as if live. Needs no Neo4j."""
     from ...core.intake import parse_time
+    from ...core.rates import Rates
     from ...engine.policies import checked_policy, read_policy
     from ...training.backtest import run_backtest
 
     cut = None if train_until is None else parse_time("--train-until", train_until)
     acting = policy and checked_policy(read_policy(policy))
-    summary = run_backtest(path, out, cut, recipe_from(seed, label_delay, without, effort), truth, bank_score, acting)
+    recipe, rates = recipe_from(seed, label_delay, without, effort), home and Rates.of(home_at(home))
+    summary = run_backtest(paths, out, cut, recipe, truth, bank_score, acting, mapping, rates)
     (print_json if as_json else print_fields)(summary)
 
 
 @app.command()
+@with_file_options
 def score(
+    mapping: Mapping,
     file: Path,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Score each payment as if it came next, and keep nothing.")
     ] = False,
     subgraph: Annotated[bool, typer.Option("--subgraph", help="Include it for allowed payments too.")] = False,
     everything: Annotated[bool, typer.Option("--all", help="Print a folder's log-ins and staff sessions too.")] = False,
+    label_delay: ColumnDelayOption = "7d",
     source: SourceOption = DEFAULT_SOURCE,
     home: HomeOption = None,
     as_json: JsonOption = False,
@@ -108,13 +140,15 @@ def score(
     from ...core.intake import Intake
     from ...sources.folder import EventReader, Rejections
     from ..client import Client
+    from ..importing import read_whole
     from ..scoring import score_events
 
-    place, rejections = home_at(home), Rejections(say)
+    place, rejections, delay = home_at(home), Rejections(say), clock.parse_duration("--label-delay", label_delay)
     with Client.for_home(place.path) as client:
         if client.status().model_version == BASELINE_VERSION:
             say("No model is trained yet: these scores come from fixed baselines")
-        events = EventReader(Intake(place.cards(), source=source, live=True), rejections).in_time_order([file])
+        reader = EventReader(Intake.for_home(place, source=source, live=True), rejections, mapping, delay, say)
+        events, _ = read_whole(reader, [file], keep_rates=not dry_run)
         for decision in score_events(client, events, rejections, dry_run=dry_run, include_subgraph=subgraph):
             if everything or decision.subject == "transaction" or not file.is_dir():
                 print_json(decision) if as_json else print(decision_line(decision))

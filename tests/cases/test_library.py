@@ -7,8 +7,10 @@ from helpers import at, label, link, pay
 
 from ringfence.cases.library import library
 from ringfence.cases.queries import run_cypher, run_query
+from ringfence.cases.queue import read_queue
 from ringfence.core.errors import Forbidden, InvalidInput
 from ringfence.core.events import Outcome, Profile
+from ringfence.cypher import statement
 
 
 @pytest.fixture
@@ -86,6 +88,27 @@ def test_following_money_attributes_no_more_than_there_was(graph, ask):
     ]
     assert ask("money_forwards", id="scam", hops=1).cuts == ["The trail may go on beyond the last hop."]
     assert set(column(ask("money_trail", account="v"), "payee")) == {"m", "x", "y", "after", "z", "abroad"}
+
+
+def test_money_is_followed_and_ranked_across_currencies(graph, ask):
+    yen = pay("b", "c", 900, 1, "yen", currency="JPY", base_minor=54_000, base_currency="EUR")  # 90,000 yen
+    unrated = pay("b", "x", 50_000, 0.5, "unrated", currency="IDR", unrated=True)
+    graph.add([pay("a", "b", 600, 0, "out", currency="EUR"), yen, unrated, pay("c", "a", 500, 2, "in", currency="EUR")])
+    assert column(ask("money_forwards", id="out", hops=2), "id", "attributable", "leftAtPayee") == [
+        ("out", 600, 60),
+        ("yen", 90_000, 6_667),
+        ("in", 500, 500),
+    ]
+    assert column(ask("money_backwards", id="in", hops=1), "id", "attributable") == [("in", 500), ("yen", 83_333)]
+    assert column(ask("cycles", account="a"), "accounts") == [["a", "b", "c"]]
+    for name, seqs in {"small": [4], "mixed": [1, 2, 3], "unrated": [3], "yen": [2]}.items():
+        graph.store.write(statement("open_victim_case"), caseId=name, seqs=seqs, author="ann")
+    ranked = [("mixed", 1140, "EUR"), ("yen", 540, "EUR"), ("small", 500, "EUR"), ("unrated", 50_000, "IDR")]
+    assert column(ask("cases"), "case", "moneyAtRisk", "currency") == ranked
+    graph.store.write("MATCH (paid)-[:SUBJECT_OF]->(case) CREATE (paid)-[:TRIGGERED]->(case) SET case:Changed")
+    graph.store.write(statement("value_cases"))
+    queue = read_queue(graph.store, graph.home.cards()).cases
+    assert [(case.id, case.money_at_risk, case.currency) for case in queue] == ranked
 
 
 def test_shared_details(graph, ask):
