@@ -3,6 +3,7 @@
 import os
 import time
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 
@@ -25,6 +26,20 @@ _AT_ONCE = 50
 _PAUSE_S, _LONGEST_PAUSE_S = 0.5, 3.0
 _REST = 50  # times as long as looking through the cases took
 _SECONDS_BETWEEN_DRAFTS, _DAY_SECONDS = 600, 86_400  # a growing ring would otherwise be sent at every payment
+
+
+def withdraw_reports(home: Home, store: Store, cases: Iterable[str]) -> None:
+    """Deletes those of these cases, which the job then writes anew, and those of cases that are gone."""
+    files, stale = list(home.folder("reports").glob("[!.]*")), set(cases)
+    kept = {report_path(home, id, "").name for id in case_ids(store) if id not in stale}
+    for file in files:
+        if file.stem not in kept:
+            file.unlink(missing_ok=True)
+    store.write(statement("custody/mark_unreported"), ids=list(stale))
+
+
+def case_ids(store: Store) -> list[str]:
+    return [str(row["id"]) for row in store.read(statement("custody/read_ids", label="Case", key="caseId"))]
 
 
 class ReportJob:

@@ -20,7 +20,7 @@ ANONYMOUS, BLANK = "erased-", "[erased]"
 SHORTEST_WORD = 6  # a shorter id in somebody's text is more likely an amount or a word
 
 _IN_TEXT = "text"
-_COMPOUND = re.compile(r"[\w+][\w@.+:-]{4,}\w")
+_COMPOUND = re.compile(r"\+?\w[\w@.+:-]{4,}\w")
 _PLAIN = re.compile(r"\w{6,}")
 _WHEREABOUTS = dict.fromkeys(["device", "ip", "country", "latitude", "longitude"])
 _IMPERSONAL_NODES = ("Account", "Merchant", "Cash", "Transaction", "Session")
@@ -39,6 +39,10 @@ def decode_erasures(content: bytes, origin: Path) -> ErasureList:
         raise RingfenceError(f"{origin} is not a whole list of erasures: {error}") from None
     require_format(str(origin), found.format, FORMAT)
     return found
+
+
+def _identity(node: Node) -> tuple[str, str]:
+    return (_IN_TEXT, node.key.casefold()) if node.label == "Indicator" else (node.label.lower(), node.key)
 
 
 class Erasures:
@@ -127,12 +131,13 @@ class Erasures:
         """What a reason quotes is in brackets at its end."""
         return re.sub(r" \(.+ is listed under .+\)$", "", text) if own else self.text(text)
 
-    def decision(self, decision: Decision, own: bool) -> Decision:
+    def decision(self, decision: Decision, time: int, own: bool) -> Decision:
         reasons = [
             replace(reason, text=self.reason(reason.text, own)) if reason.code == "threat_match" else reason
             for reason in decision.reasons
         ]
-        return replace(decision, reasons=reasons, subgraph=decision.subgraph and self._subgraph(decision.subgraph, own))
+        subgraph = decision.subgraph and self._subgraph(decision.subgraph, time, own)
+        return replace(decision, reasons=reasons, subgraph=subgraph)
 
     def _payment(self, payment: Payment) -> Payment:
         own = self.has("account", payment.payer) or self.has("customer", payment.customer)
@@ -150,13 +155,13 @@ class Erasures:
             **(_WHEREABOUTS | {"card": None} if own or payment.payer is None else {}),
         )
 
-    def _subgraph(self, subgraph: Subgraph, own: bool) -> Subgraph:
+    def _subgraph(self, subgraph: Subgraph, time: int, own: bool) -> Subgraph:
         nodes: dict[str, Node] = {}
         for node in subgraph.nodes:
             if node.label in _IMPERSONAL_NODES:
                 key = self.name("account", node.key) if node.label == "Account" else node.key
                 nodes[node.id] = node if key == node.key else Node(f"{node.label}:{key}", node.label, key)
-            elif not (own or self.has(node.label.lower(), node.key) or self.text(node.key) != node.key):
+            elif not (own or self.has(*_identity(node), time)):
                 nodes[node.id] = node
         edges = [
             replace(edge, source=nodes[edge.source].id, target=nodes[edge.target].id)

@@ -100,7 +100,7 @@ class JournalEditor(Journal):
             own = erasures.is_own(self.subject_of(entry).event)
         except (KeyError, NotFound):  # what it was about is past its retention
             own = True
-        return entry._replace(event=event, decision=erasures.decision(entry.decision, own))
+        return entry._replace(event=event, decision=erasures.decision(entry.decision, event.time, own))
 
     def _replace(self, entries: Sequence[Entry]) -> None:
         with self._briefly():

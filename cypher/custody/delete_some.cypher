@@ -1,0 +1,4 @@
+MATCH (node:!Ringfence)
+WITH node LIMIT $limit
+DETACH DELETE node
+RETURN count(*) AS deleted

@@ -1,0 +1,2 @@
+MATCH (event:<label>) WHERE event.date < $before
+RETURN event.seq

@@ -1,0 +1,2 @@
+MATCH (case:Case) WHERE case.caseId IN $ids
+REMOVE case.reportedAs

@@ -1,0 +1,3 @@
+UNWIND $rows AS row
+MATCH (node) WHERE elementId(node) = row.node
+SET node += row.properties

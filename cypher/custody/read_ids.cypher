@@ -1,0 +1,2 @@
+MATCH (node:<label>)
+RETURN node.<key> AS id

@@ -1,0 +1,2 @@
+MATCH (node)
+RETURN elementId(node), labels(node), properties(node)

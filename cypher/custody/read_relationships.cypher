@@ -1,0 +1,2 @@
+MATCH (source)-[tie]->(target)
+RETURN elementId(source), elementId(target), type(tie), properties(tie)
