@@ -1,16 +1,33 @@
-"""Who changed which policy, list, model or verdict. All of it is read from the journal."""
+"""Who changed which policy, list, model or verdict, or removed data. All of it is read from the journal."""
 
 from typing import Any
 
 from ..core import clock
-from ..core.events import Label, ListEdit, ModelChange, PolicyChange
+from ..core.events import Label, ListEdit, ModelChange, PolicyChange, Rebuild
 from ..engine.journal import Journal
+from ..engine.journal_editor import ERASURE, UNDO
 
-AUDITED = {"policy": PolicyChange, "list": ListEdit, "model": ModelChange, "verdict": Label}
-_Change = PolicyChange | ListEdit | ModelChange | Label
+AUDITED = {
+    "policy": PolicyChange,
+    "list": ListEdit,
+    "model": ModelChange,
+    "verdict": Label,
+    ERASURE: Rebuild,
+    UNDO: Rebuild,
+}
+_Change = PolicyChange | ListEdit | ModelChange | Label | Rebuild
+
+
+def _counts(change: _Change, kind: str) -> bool:
+    """A label with no author is data, not a verdict."""
+    if isinstance(change, Rebuild):
+        return (change.cause or "").startswith(kind)
+    return bool(change.author) or not isinstance(change, Label)
 
 
 def _words(change: _Change) -> str:
+    if isinstance(change, Rebuild):
+        return change.cause or ""
     if isinstance(change, PolicyChange):
         return f"put {change.version} in force" + (f": {change.note}" if change.note else "")
     if isinstance(change, ModelChange):
@@ -26,11 +43,11 @@ def _words(change: _Change) -> str:
 
 
 def audit_trail(journal: Journal, kinds: list[str]) -> list[dict[str, Any]]:
-    """Oldest first. A label with no author is data, not a verdict."""
+    """Oldest first."""
     rows = [
         {"seq": seq, "time": clock.to_iso(change.time), "kind": kind, "author": change.author, "change": _words(change)}
         for kind in kinds
         for seq, change in journal.all_of(AUDITED[kind]).items()
-        if change.author or not isinstance(change, Label)
+        if _counts(change, kind)
     ]
     return sorted(rows, key=lambda row: row["seq"])

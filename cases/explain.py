@@ -4,13 +4,14 @@ from typing import Any
 
 from ray.exceptions import RayError
 
-from ..core.decision import Change, Counterfactual, Decision, Explanation, Inspection
+from ..core.decision import Change, Counterfactual, Decision, Explanation, Inspection, Reason
 from ..core.errors import Unavailable
 from ..core.home import Home
 from ..engine.answers import DECISION_WITH_EVIDENCE
 from ..engine.cluster import start_actor
 from ..engine.host import EngineHost, Recomputed
 from ..engine.journal import Epoch
+from ..engine.journal_editor import edit_since
 from ..engine.model import load_model
 from ..engine.policies import parsed, policy_at
 from ..engine.sequencer import Sequencer
@@ -26,7 +27,7 @@ _ANALYST_NICENESS = 5
 class Explainer:
     def __init__(self, home: Home, sequencer: Sequencer) -> None:
         self._home, self._sequencer = home, sequencer
-        self._past_engine: tuple[Epoch, Any] | None = None
+        self._past_engine: tuple[tuple[Epoch, int], Any] | None = None
         self._analyst: Any = None
 
     async def explain(self, source: str, id: str, subject: str = "", *, plots: bool = False) -> Explanation:
@@ -56,6 +57,9 @@ class Explainer:
             counterfactual=_with_obstacles(change, decision, referee, prospect) if flagged else None,
             surrogate=surrogate,
         )
+        if (edit := edit_since(journal, carrier.seq)) and not decision.degraded:
+            words = f"{edit} has changed earlier events since, so what is recomputed may differ from this decision"
+            decision.reasons = [*decision.reasons, Reason("history_edited", words, 0.0)]
         if plots:
             explanation.plots = await self._ask_analyst("plot", again.answer.decision.bias, again.contributions)
         return explanation
@@ -83,9 +87,10 @@ class Explainer:
 
     async def _ask_past_engine(self, epoch: Epoch, *arguments: Any) -> Any:
         """The latest one is kept: an investigator's next question is often about the same days."""
-        if self._past_engine is None or self._past_engine[0] != epoch:
+        state = epoch, self._sequencer.journal.epoch().rebuilt_through  # old events may have been changed since
+        if self._past_engine is None or self._past_engine[0] != state:
             load_model(self._home, epoch.model_version)  # here, a missing model gives a clear error
-            self._past_engine = epoch, start_actor(EngineHost, self._home, epoch)
+            self._past_engine = state, start_actor(EngineHost, self._home, epoch)
         actor = self._past_engine[1]
         try:
             return await actor.explain.remote(*arguments)

@@ -11,6 +11,7 @@ from ..core.home import Home
 from ..engine.answers import DECISION, DECISION_WITH_EVIDENCE, Answer, decode_answers
 from ..engine.host import EngineHost
 from ..engine.journal import Entry, Journal
+from ..engine.journal_editor import edit_since
 from ..engine.policies import referee_at
 from ..engine.turn import ask_about, complete, degraded_decision
 
@@ -24,6 +25,7 @@ class Replay(msgspec.Struct):
     differences: list[str]
     stored: Decision
     replayed: Decision
+    edited_by: str | None = None  # if it differs: what has changed the events before it since
 
 
 def differences(stored: Decision, replayed: Decision) -> list[str]:
@@ -59,4 +61,4 @@ def replay(home: Home, journal: Journal, carriers: Iterable[Entry]) -> Iterator[
         cited = journal.at(edge[0] for edge in answer.evidence or ())
         replayed = complete(answer, own.event, own.seq, referee, prospect, cited, count=False)
         found = differences(stored, replayed)
-        yield Replay(stored.id, not found, found, stored, replayed)
+        yield Replay(stored.id, not found, found, stored, replayed, edit_since(journal, carrier.seq) if found else None)

@@ -12,7 +12,7 @@ from ...core.events import DEFAULT_SOURCE, PolicyChange
 from ...core.home import write_private
 from ...core.intake import parse_time
 from ...core.progress import say
-from ..printing import print_fields, print_json, print_rows, print_table, replay_line
+from ..printing import plain, print_fields, print_json, print_rows, print_table, replay_line
 from .options import AuthorOption, HomeOption, JsonOption, SourceOption, SubjectOption, existing_home, home_at
 
 app = typer.Typer()
@@ -149,7 +149,7 @@ def replay(
     home: HomeOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Recompute past decisions from what was known then. Exits with 1 unless all match."""
+    """Recompute past decisions from what was known then. Exits with 1 if one differs for no known cause."""
     from ...cases import replay as replaying
     from ...engine.journal import Journal
 
@@ -160,12 +160,15 @@ def replay(
             *(journal.decided(source, id, subject)[2] for id in ids or ()),
             *itertools.islice(journal.answers(), last),
         ]
-        matching = 0
+        matching = edited = 0
         for result in replaying.replay(place, journal, carriers):
             matching += result.matches
             print_json(result) if as_json else print(replay_line(result.stored, result.replayed, result.differences))
+            if result.edited_by:
+                edited += 1
+                say(f"{plain(result.id)} cannot be replayed exactly: {result.edited_by} has changed earlier events")
     say(f"{matching:,} of {len(carriers):,} match")
-    raise typer.Exit(0 if matching == len(carriers) else 1)
+    raise typer.Exit(0 if matching + edited == len(carriers) else 1)
 
 
 class Audited(StrEnum):
@@ -173,13 +176,15 @@ class Audited(StrEnum):
     list = "list"
     model = "model"
     verdict = "verdict"
+    erasure = "erasure"
+    undo = "undo"
 
 
 @app.command()
 def audit(
     kind: Annotated[Audited | None, typer.Argument()] = None, home: HomeOption = None, as_json: JsonOption = False
 ) -> None:
-    """Show who changed which policy, list, model or verdict, oldest first."""
+    """Show who changed which policy, list, model or verdict, and who removed data, oldest first."""
     from ...cases.audit import audit_trail
     from ...engine.journal import Journal
 
