@@ -6,6 +6,7 @@ from pathlib import Path
 from ...core.errors import InvalidInput, RingfenceError
 from . import everyday, fraud, insiders, logins, staff
 from .bank import Bank
+from .evasion import Evasion, adapt
 
 USUAL_END = 1_767_225_600  # 2026-01-01
 FEWEST_CUSTOMERS, FEWEST_DAYS = 200, 20
@@ -13,16 +14,20 @@ _CUSTOMERS_PER_EMPLOYEE = 20
 _NOTICE = "Simulated by `ringfence simulate`: no person, account or payment here is real.\n"
 
 
-def simulate(seed: int = 0, customers: int = 1200, days: int = 60, end: int = USUAL_END) -> Bank:
+def simulate(
+    seed: int = 0, customers: int = 1200, days: int = 60, end: int = USUAL_END, evasion: Evasion | None = None
+) -> Bank:
     """`end` is in seconds since 1970."""
     for option, value, least in (("--customers", customers, FEWEST_CUSTOMERS), ("--days", days, FEWEST_DAYS)):
         if value < least:
             raise InvalidInput(option, f"must be at least {least}")
     bank = Bank(seed, customers, end - days * 86_400, end)
     everyday.live(bank)
-    fraud.commit(bank)
+    schemes = fraud.commit(bank)
     bank.dormant = [bank.new_person(bank.start - 1000 * 86_400) for _ in range(customers // 16)]
     insiders.betray(bank, staff.employ(bank, max(customers // _CUSTOMERS_PER_EMPLOYEE, len(insiders.KINDS) * 3)))
+    if evasion:
+        adapt(bank, schemes, evasion, seed)
     logins.log_in(bank)
     return bank
 

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from .bank import ABROAD, DAY, HOME_COUNTRY, HOUR, OTHER_BANKS, Bank, Person
+from .bank import ABROAD, DAY, HOME_COUNTRY, HOUR, OTHER_BANKS, Bank, Person, Row
 from .everyday import shop
 
 _SCHEMES_PER_CUSTOMER_DAY = 1 / 900
@@ -15,18 +15,23 @@ class Scheme:
 
     def __init__(self, bank: Bank, name: str, start: float) -> None:
         self.bank, self.random, self.start = bank, bank.random, start
-        self._name, self._device, self._rows = name, bank.name("D", 10), list[dict[str, Any]]()
+        self._name, self.device = name, bank.name("D", 10)
+        self.rows, self.cash_outs, self.mules = list[Row](), list[Row](), list[Person]()
 
     def victim(self) -> Person:
         return self.random.choice(self.bank.people if self.random.random() < 0.6 else self.bank.outsiders)
 
     def mule(self) -> Person:
+        self.mules.append(self._recruit())
+        return self.mules[-1]
+
+    def _recruit(self) -> Person:
         """A customer who was recruited, or an account opened for the job, which may pass for a while as ordinary."""
         rng, bank = self.random, self.bank
         if rng.random() < 0.6:
             return rng.choice([person for person in rng.sample(bank.people, 20) if person.opened < self.start])
         mule = bank.new_person(self.start - rng.uniform(1, 40) * DAY)
-        mule.device = self._device if rng.random() < 0.5 else mule.device
+        mule.device = self.device if rng.random() < 0.5 else mule.device
         for _ in range(rng.randrange(6)):
             shop(bank, bank.waking(mule, rng.uniform(mule.opened, self.start)), mule, rng.choice(bank.merchants))
         return mule
@@ -34,7 +39,7 @@ class Scheme:
     def pay(self, time: float, payer: Person, payee: Person, amount: float, fraud_type: str, **fields: Any) -> None:
         if payer is not payee:
             row = self.bank.pay(time, payer, amount, payee=payee, fraud_type=fraud_type, scheme=self._name, **fields)
-            self._rows.append(row)
+            self.rows.append(row)
 
     def later(self, time: float) -> float:
         return time + self.random.lognormvariate(0.8, 1.1) * HOUR
@@ -65,12 +70,13 @@ class Scheme:
                 )
             elif rng.random() < 0.8:
                 cash = max(round(held * rng.uniform(0.5, 0.95), -1), 10)
-                self.bank.pay(self.later(since + 6 * HOUR), payer, cash, type="cash", channel="atm", card=payer.card)
+                time = self.later(since + 6 * HOUR)
+                self.cash_outs.append(self.bank.pay(time, payer, cash, type="cash", channel="atm", card=payer.card))
 
     def report(self) -> None:
-        last = max((row["time"] for row in self._rows), default=0)
+        last = max((row["time"] for row in self.rows), default=0)
         reported_at = last + self.random.uniform(1, 6) * DAY if self.random.random() > _NEVER_REPORTED else float("inf")
-        for row in self._rows:
+        for row in self.rows:
             row["reported_at"] = reported_at
 
 
@@ -110,11 +116,13 @@ def _round_trip(scheme: Scheme) -> None:
         scheme.pay(time, payer, payee, amount, "laundering")
 
 
-def commit(bank: Bank) -> None:
-    count = max(round(len(bank.people) * bank.days * _SCHEMES_PER_CUSTOMER_DAY), 10)
+def commit(bank: Bank) -> list[Scheme]:
+    count, schemes = max(round(len(bank.people) * bank.days * _SCHEMES_PER_CUSTOMER_DAY), 10), []
     for number in range(count):
         # Evenly spread, so that every stretch of days has some.
         start = bank.start + (number + bank.random.random()) / count * (bank.end - bank.start)
         scheme = Scheme(bank, f"S{number + 1}", start)
         bank.random.choices((_scam, _takeover, _round_trip), (5, 3, 2))[0](scheme)
         scheme.report()
+        schemes.append(scheme)
+    return schemes
