@@ -4,9 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.descent import optimise
 from ..core.rows import FRAUD, GENUINE, SESSION, SESSION_LABEL
 from ..core.tables import Array
-from .autoencoder import Autoencoder, optimise
+from ..core.teams import Combiner
+from .autoencoder import Autoencoder
 from .biometrics import CODE, FEWEST_SESSIONS, Modality, has_any, read_steps
 from .model import Line
 
@@ -35,7 +37,7 @@ def _contrastive(codes: Tensor, people: Tensor) -> Tensor:
     return -likeness[(people[:, None] == people) & ~itself].mean()
 
 
-def _fit_network(steps: Array, people: Array, seed: int, effort: float) -> bytes:
+def _fit_network(steps: Array, people: Array, seed: int, effort: float, combiner: Combiner) -> bytes:
     network, random, order = Autoencoder(steps, _HIDDEN, CODE, seed), np.random.default_rng(seed), np.argsort(people)
     _, firsts, counts = np.unique(people[order], return_index=True, return_counts=True)
     firsts, counts, sequences = firsts[counts > 1], counts[counts > 1], torch.from_numpy(steps[order])
@@ -51,11 +53,11 @@ def _fit_network(steps: Array, people: Array, seed: int, effort: float) -> bytes
         codes, errors = network(batch.masked_fill(torch.rand(*batch.shape[:2], 1) < _BLANKED, torch.nan))
         return _contrastive(codes, torch.from_numpy(chosen)) + errors.sum() / (~batch.isnan()).sum()
 
-    optimise(network, loss, round(STEPS * effort), 1e-2)
+    optimise(network, loss, round(STEPS * effort), 1e-2, combiner)
     return network.export()
 
 
-def fit_modality(name: str, rows: Array, seed: int, effort: float = 1.0) -> tuple[bytes, Line] | None:
+def fit_modality(name: str, rows: Array, seed: int, effort: float, combiner: Combiner) -> tuple[bytes, Line] | None:
     """None where too few people have left enough traces."""
     steps, sessions, labels = read_steps(rows, name), rows[rows["kind"] == SESSION], rows[rows["kind"] == SESSION_LABEL]
     verdicts = dict(labels[["key", "flag"]].tolist())
@@ -69,7 +71,7 @@ def fit_modality(name: str, rows: Array, seed: int, effort: float = 1.0) -> tupl
         return None
     random = np.random.default_rng(seed)
     held = random.random(len(steps)) < _HELD_OUT
-    onnx = _fit_network(steps[~held], people[~held], seed, effort)
+    onnx = _fit_network(steps[~held], people[~held], seed, effort, combiner)
 
     # Just before each held-out session, somebody else tries the same account.
     own = np.flatnonzero(held)

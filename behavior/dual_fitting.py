@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from ..core.biometrics import MODALITIES
+from ..core.descent import optimise
 from ..core.networks import in_parts, load_network
 from ..core.rows import in_stretches
 from ..core.tables import Array
-from .autoencoder import Autoencoder, optimise
+from ..core.teams import ALONE, Combiner, Team
+from .autoencoder import Autoencoder
 from .biometric_fitting import fit_line, fit_modality
 from .dual import payment_errors, payment_steps
 from .habits import RECENT, Habits
@@ -23,7 +25,7 @@ _MOST_SWAPPED = 3
 _MARGIN = 0.5
 
 
-def _fit_payments(rows: Array, seed: int, effort: float) -> tuple[bytes, Line] | None:
+def _fit_payments(rows: Array, seed: int, effort: float, combiner: Combiner) -> tuple[bytes, Line] | None:
     habits, random = Habits(), np.random.default_rng(seed)
     for stretch in in_stretches(rows):
         habits.take(stretch, keep=True)
@@ -42,7 +44,7 @@ def _fit_payments(rows: Array, seed: int, effort: float) -> tuple[bytes, Line] |
         last, earlier = (error.view(2, -1) for error in payment_errors(network(batch)[1], ~batch.isnan()))
         return (last[0] + earlier[0] + 2 * (_MARGIN + last[0] - last[1]).relu()).mean()
 
-    optimise(network, loss, round(STEPS * effort), 1e-2)
+    optimise(network, loss, round(STEPS * effort), 1e-2, combiner)
     exported = load_network(onnx := network.export())
 
     def errors(steps: Array) -> Array:
@@ -51,10 +53,10 @@ def _fit_payments(rows: Array, seed: int, effort: float) -> tuple[bytes, Line] |
     return onnx, fit_line(in_parts(errors, own, 2), in_parts(errors, others, 2))
 
 
-def fit_dual(rows: Array, seed: int, effort: float, say: Callable[[str], None]) -> BehaviorModel:
+def fit_dual(rows: Array, seed: int, effort: float, say: Callable[[str], None], team: Team = ALONE) -> BehaviorModel:
     say("Training the behaviour autoencoders")
-    fitted = {name: fit_modality(name, rows, seed, effort) for name in MODALITIES}
-    fitted["payments"] = _fit_payments(rows, seed, effort)
+    fitted = {name: fit_modality(name, rows, seed, effort, team.combiner(name)) for name in MODALITIES}
+    fitted["payments"] = _fit_payments(rows, seed, effort, team.combiner("payments"))
     lines = {name: part[1] for name, part in fitted.items() if part}
     networks = {name: part[0] for name, part in fitted.items() if part}
     return BehaviorModel(Learned(lines.pop("payments", None), lines), networks)

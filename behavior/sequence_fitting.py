@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..core.descent import optimise
 from ..core.networks import export_network, in_parts
 from ..core.tables import Array
-from .autoencoder import optimise
-from .encoder import CATEGORIES, NUMBERS, Columns, Encoder, forms_of
+from ..core.teams import Combiner
+from .encoder import CATEGORIES, NUMBERS, PER_CATEGORY, Columns, Encoder, forms_of
 from .habits import Habits
 from .model import Column
 from .sequence import sequence_steps
@@ -26,14 +27,23 @@ _GIVES_AWAY = 0.95  # average precision
 
 
 class SequenceNetwork(nn.Module):
-    def __init__(self, width: int) -> None:
+    """`own` are the inputs that only this site has. They come in by a layer of their own, which is not federated."""
+
+    def __init__(self, width: int, own: Array) -> None:
         super().__init__()
-        self.embed = nn.Sequential(nn.Linear(width, 128), nn.ReLU(), nn.Linear(128, 64), nn.ReLU())
+        self._common, self._own = np.setdiff1d(np.arange(width), own).tolist(), own.tolist()
+        self.common = nn.Linear(len(self._common), 128)
+        self.embed = nn.Sequential(nn.ReLU(), nn.Linear(128, 64), nn.ReLU())
         self.gru = nn.GRU(64, 32)
         self.judge = nn.Sequential(nn.Linear(32, 8), nn.LeakyReLU(0.1), nn.Linear(8, 1))
+        self.own = nn.Linear(len(own), 128, bias=False) if len(own) else None
 
     def forward(self, steps: Tensor) -> Tensor:
-        return self.judge(self.gru(self.embed(steps.transpose(0, 1)))[1][0])
+        steps = steps.transpose(0, 1)
+        first = (
+            self.common(steps[..., self._common]) + self.own(steps[..., self._own]) if self.own else self.common(steps)
+        )
+        return self.judge(self.gru(self.embed(first))[1][0])
 
 
 def _column(columns: Columns, name: str, *, attribute: bool) -> Column:
@@ -77,6 +87,22 @@ def choose_columns(
     return [column for column in chosen if column.category or column.scales]
 
 
+def with_every_column(chosen: list[Column]) -> list[Column]:
+    """Sites share weights, so each reads all the standard columns, whether or not it has them."""
+    scales = {column.name: column.scales for column in chosen if not column.attribute}
+    standard = [Column(name, False, False, scales.get(name, [0.0, 0.0, 1.0, 1.0])) for name in NUMBERS]
+    standard += [Column(name, False, True) for name in CATEGORIES]
+    return standard + [column for column in chosen if column.attribute]
+
+
+def attribute_inputs(columns: list[Column], encoder: Encoder) -> Array:
+    """Where the encoder puts further columns: last among the categories, and last among the numbers."""
+    of_categories = np.repeat([column.attribute for column in columns if column.category], PER_CATEGORY)
+    of_numbers = np.repeat([column.attribute for column in columns if column.scales], 3)
+    first_number = encoder.encoded.shape[1] - len(of_numbers)
+    return np.append(np.flatnonzero(of_categories), first_number + np.flatnonzero(of_numbers))
+
+
 def blinded(habits: Habits, encoder: Encoder, payments: Array, blind: Array) -> Array:
     """Steps, some of them as they would be long after the last label."""
     steps = sequence_steps(habits, encoder, payments)
@@ -85,11 +111,19 @@ def blinded(habits: Habits, encoder: Encoder, payments: Array, blind: Array) -> 
 
 
 def fit_sequence(
-    habits: Habits, encoder: Encoder, payments: Array, fraud: Array, weights: Array, seed: int, effort: float
+    habits: Habits,
+    encoder: Encoder,
+    payments: Array,
+    fraud: Array,
+    weights: Array,
+    seed: int,
+    effort: float,
+    own: Array,
+    combiner: Combiner,
 ) -> bytes:
     """Frauds are drawn more often than they occur, and the output is shifted back towards the true base rate."""
     torch.manual_seed(seed)
-    network, random = SequenceNetwork(encoder.encoded.shape[1] + 2), np.random.default_rng(seed)
+    network, random = SequenceNetwork(encoder.encoded.shape[1] + 2, own), np.random.default_rng(seed)
     count = max(round(effort * min(max(EPOCHS * fraud.sum() / _FRAUDS, FEWEST_STEPS), MOST_STEPS)), 20)
     targets, turns = (torch.arange(_FRAUDS + _GENUINE) < _FRAUDS).float(), itertools.count()
     frauds = random.choice(payments[fraud], (count, _FRAUDS), p=weights[fraud] / weights[fraud].sum())
@@ -109,7 +143,7 @@ def fit_sequence(
         steps = blinded(habits, encoder, batch, random.random(len(batch)) < _BLIND_SHARE)
         return nn.functional.binary_cross_entropy_with_logits(network(torch.from_numpy(steps))[:, 0], targets)
 
-    optimise(network, loss, count, 8e-3)
+    optimise(network, loss, count, 8e-3, combiner)
     with torch.no_grad():
         network.judge[-1].get_parameter("bias").add_(
             math.log(weights[fraud].sum() / weights[~fraud].sum() * _GENUINE / _FRAUDS)

@@ -1,13 +1,16 @@
 """Fits one temporal GNN to the payments of an index."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from scipy.special import expit
 
+from ..core.descent import Pace, descend
 from ..core.tables import Array
+from ..core.teams import ALONE, Team
 from ..graph.index import LiveIndex
 from . import losses
 from .inputs import build_inputs
@@ -21,8 +24,7 @@ BATCH = 256
 GENUINE_PER_FRAUD = 8
 FEWEST_PER_EPOCH = 8_192
 MOST_PER_EPOCH = 24_576
-LEARNING_RATE = 1.2e-2
-WEIGHT_DECAY = 0.05
+PACE = Pace(rate=1.2e-2, weight_decay=0.05, warm_up=0.3)
 CONTRASTIVE_WEIGHT = 0.02
 _MEMORY_UPDATES_PER_EPOCH = 250_000  # payments; a longer history is replayed every few epochs
 
@@ -44,46 +46,45 @@ def _drawing_odds(index: LiveIndex, network: TemporalGnn, payments: Array) -> Ar
     return (difficulty / difficulty.mean() + 0.1) / 1.1
 
 
-def fit_network(index: LiveIndex, lesson: Lesson, seed: int, effort: float = 1.0) -> ExportedNetwork:
+def fit_network(
+    index: LiveIndex, lesson: Lesson, seed: int, effort: float = 1.0, team: Team = ALONE, name: str = "gnn"
+) -> ExportedNetwork:
     """Each epoch draws fresh genuine payments. The outputs are shifted back to the true base rate at the end."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    torch.set_num_threads(1)  # a second gains little on so small a network, and the result would depend on the machine
+    device, combiner = torch.device("cuda" if torch.cuda.is_available() else "cpu"), team.combiner(name)
     torch.manual_seed(seed)
     random, network = np.random.default_rng(seed), TemporalGnn().to(device)
     fraud, genuine = (np.flatnonzero(lesson.targets[:, 0] == value) for value in (1, 0))
     fraud_count = min(len(fraud), MOST_PER_EPOCH // (GENUINE_PER_FRAUD + 1))
     genuine_count = min(len(genuine), max(GENUINE_PER_FRAUD * fraud_count, FEWEST_PER_EPOCH))
     epochs, batches = max(round(EPOCHS * effort), 1), math.ceil((fraud_count + genuine_count) / BATCH)
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, total_steps=max(epochs * batches, 10))
     weights, odds = lesson.weights / lesson.weights[genuine].mean(), np.ones(len(lesson.weights))
-    memory, memory_life = (
-        Memory(index, network.gru_weights()),
-        math.ceil(index.payment_count / _MEMORY_UPDATES_PER_EPOCH),
-    )
-    for epoch in range(epochs):
-        if epoch and (epochs - 1 - epoch) % memory_life == 0:
-            memory = Memory(index, network.gru_weights())
-        if epoch >= 2 and epoch in (2, epochs // 2):
-            odds[genuine] = _drawing_odds(index, network, lesson.around.payments[genuine])
-        drawn = (
-            random.choice(fraud, fraud_count, False),
-            random.choice(genuine, genuine_count, p=odds[genuine] / len(genuine)),
+    memory_life = math.ceil(index.payment_count / _MEMORY_UPDATES_PER_EPOCH)
+
+    def loss_of(rows: Array, memory: Memory) -> torch.Tensor:
+        arrays = (
+            *build_inputs(index, memory, lesson.around.take(rows)),
+            lesson.targets[rows],
+            weights[rows] / odds[rows],
         )
-        for rows in np.array_split(random.permutation(np.concatenate(drawn)), batches):
-            arrays = (
-                *build_inputs(index, memory, lesson.around.take(rows)),
-                lesson.targets[rows],
-                weights[rows] / odds[rows],
+        *tensors, targets, row_weights = (torch.from_numpy(array).to(device, torch.float32) for array in arrays)
+        loss = losses.supervised(network(*tensors), targets, row_weights)
+        return loss + CONTRASTIVE_WEIGHT * losses.temporal_contrastive(network, tensors[1], tensors[2])
+
+    def every_loss() -> Iterator[torch.Tensor]:
+        memory = Memory(index, network.gru_weights())
+        for epoch in range(epochs):
+            if epoch and (epochs - 1 - epoch) % memory_life == 0:
+                memory = Memory(index, network.gru_weights())
+            if epoch >= 2 and epoch in (2, epochs // 2):
+                odds[genuine] = _drawing_odds(index, network, lesson.around.payments[genuine])
+            drawn = (
+                random.choice(fraud, fraud_count, False),
+                random.choice(genuine, genuine_count, p=odds[genuine] / len(genuine)),
             )
-            *tensors, targets, row_weights = (torch.from_numpy(array).to(device, torch.float32) for array in arrays)
-            loss = losses.supervised(network(*tensors), targets, row_weights)
-            loss += CONTRASTIVE_WEIGHT * losses.temporal_contrastive(network, tensors[1], tensors[2])
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-            optimizer.step()
-            schedule.step()
+            for rows in np.array_split(random.permutation(np.concatenate(drawn)), batches):
+                yield loss_of(combiner.own_share(rows), memory)
+
+    descend(network, every_loss().__next__, epochs * batches, PACE, combiner)
     oversampling = math.log(fraud_count / len(fraud) * lesson.represents[genuine].sum() / genuine_count)
     with torch.no_grad():
         for layer in (network.party_risk, network.payment_risk.lins[-1]):

@@ -74,7 +74,7 @@ def plant_rings(rows: Array, random: np.random.Generator) -> Array:
         first, last = np.searchsorted(times, [start - _RECRUITED_WITHIN, start + _RECRUITED_WITHIN])
         members = _recruit(ends[first:last], ends[:last], hops.max() + 1, random)
         ring["payer"], ring["payee"] = members[hops.T]
-        ring["key"], ring["seq"] = _new_keys(random, len(hops)), -len(rings) - 1
+        ring["key"], ring["seq"] = new_keys(random, len(hops)), -len(rings) - 1
         rings.append(ring)
         planted += len(ring)
     return _with_payers_habits(np.concatenate(rings), transfers)
@@ -85,7 +85,7 @@ def _recruit(active: Array, known: Array, count: int, random: np.random.Generato
     pools = (np.unique(pool[:: len(pool) // _MOST_LOOKED_AT + 1]) for pool in (active, known))
     lately, ever = (random.choice(pool, count) for pool in pools)
     members = np.where(random.random(count) < _DORMANT_SHARE, ever, lately)
-    return np.where(random.random(count) < _NEW_ACCOUNT_SHARE, _new_keys(random, count), members)
+    return np.where(random.random(count) < _NEW_ACCOUNT_SHARE, new_keys(random, count), members)
 
 
 def _with_payers_habits(planted: Array, transfers: Array) -> Array:
@@ -100,5 +100,5 @@ def _with_payers_habits(planted: Array, transfers: Array) -> Array:
     return planted
 
 
-def _new_keys(random: np.random.Generator, count: int) -> Array:
+def new_keys(random: np.random.Generator, count: int) -> Array:
     return random.integers(1, 2**63, count, dtype=np.uint64)

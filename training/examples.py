@@ -32,7 +32,7 @@ class Examples:
         return self.targets[:, 0]
 
 
-def _latest_labels(rows: Array, kind: int, key: str) -> Array:
+def latest_labels(rows: Array, kind: int, key: str) -> Array:
     labels = rows[rows["kind"] == kind][::-1]
     return labels[np.unique(labels[key], return_index=True)[1]]
 
@@ -49,13 +49,13 @@ def choose_examples(
     """The index holds `rows`. A payment with no label counts as genuine only if it has had time to get one."""
     payments, payers = index.payments, index.parties[:, 0]
     flags = np.full(len(payments), NONE)
-    labels = _latest_labels(rows, events.PAYMENT_LABEL, "key")
+    labels = latest_labels(rows, events.PAYMENT_LABEL, "key")
     numbers = index.payment_numbers(labels["key"])
     flags[numbers[numbers != NONE]] = labels["flag"][numbers != NONE]
     cases = np.zeros(len(payments), np.int64)
     cases[numbers[numbers != NONE]] = labels["time"][numbers != NONE]
 
-    accounts = _latest_labels(rows, events.ACCOUNT_LABEL, "payer")
+    accounts = latest_labels(rows, events.ACCOUNT_LABEL, "payer")
     accounts = accounts[accounts["flag"] == events.FRAUD]
     reported = np.full(len(index.graph.nodes), UNKNOWN_TIME)
     reported[index.node_numbers(accounts["payer"])] = accounts["time"]

@@ -1,8 +1,7 @@
 """From a history of events to a model."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import astuple, replace
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import INCUMBENT_ATTRIBUTE
 from ..core.rows import CURRENCY_NUMBERS, PAYMENT, SESSION, STAFF, blank_foreign_amounts
 from ..core.tables import Array
+from ..core.teams import ALONE, Team
 from ..engine.engine import Engine
 from ..engine.model import Model
 from ..fusion import defaults
@@ -25,7 +25,10 @@ from ..gnn.sampling import sample_for_training
 from ..gnn.scorer import ExportedNetwork
 from ..graph.hindsight import flows_of
 from ..graph.index import LiveIndex
+from .cards import held_out_quality
+from .evasive import with_evasive_twin, with_some_evading
 from .examples import FOLDS, Examples, choose_examples, planted_examples, simulate_label_outages
+from .leaks import without_give_aways
 from .recipe import Recipe
 from .ring_models import fit_hindsight, fit_ring_trees
 from .sequence import with_sequence
@@ -40,18 +43,19 @@ _TAKEN_DIRECTLY = ("gnn_payment", "sequence")
 
 
 class _Fit:
-    def __init__(self, recipe: Recipe, behavior: BehaviorModel, say: Callable[[str], None]) -> None:
+    def __init__(self, recipe: Recipe, behavior: BehaviorModel, say: Callable[[str], None], team: Team) -> None:
         self.recipe, self.behavior, self.say, self.random = recipe, behavior, say, np.random.default_rng(recipe.seed)
+        self.team = team
 
     def with_labels(
         self, engine: Engine, rows: Array, attributes: Iterable[str], examples: Examples
     ) -> tuple[Model, HeldOut]:
         blind = simulate_label_outages(engine.index, examples.payments, self.random)
-        networks, held_out = self._networks(engine.index, examples, self.recipe.effort)
+        networks, held_out = self._networks("gnn", engine.index, examples, self.recipe.effort)
         behavior = self.behavior
         if "behavior" not in self.recipe.without:
             behavior, held_out["sequence"] = with_sequence(
-                engine, rows, attributes, examples, blind, self.recipe, self.say
+                engine, rows, attributes, examples, blind, self.recipe, self.say, self.team
             )
         fusion, log_odds = self._trees(engine, examples, self.recipe.effort, held_out)
         self.say("Training the ring finder")
@@ -63,7 +67,7 @@ class _Fit:
             behavior=behavior,
             fusion=replace(fusion, curves=[*fusion.curves, *fixed], calibrated=True),
             ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
-            card=_quality(examples, log_odds),
+            card=held_out_quality(rows, examples, log_odds),
         )
         return model, HeldOut(examples.payments, log_odds, blind, Fusion(0.0, fixed))
 
@@ -74,12 +78,14 @@ class _Fit:
             raise InvalidInput("--without", "must leave graph_features or behavior where there are no labels")
         if len(planted):
             self.say("Learning from rings planted in the history")
+            if self.recipe.harden:
+                planted = with_some_evading(planted, rows, self.random)
             mixed, twin = np.concatenate([rows, planted]), Engine(Model())
             twin.apply(mixed[np.argsort(mixed["time"], kind="stable")])
             examples, effort = planted_examples(twin.index, self.random), self.recipe.effort / 2
             examples = self._with_lookalikes(twin, examples)
             networks, fusion = (
-                self._networks(twin.index, examples, effort)[0],
+                self._networks("planted_gnn", twin.index, examples, effort)[0],
                 self._trees(twin, examples, effort, {})[0],
             )
             model = Model(fusion=defaults.averaged_with_gnn(fusion) if networks else fusion, networks=networks)
@@ -108,19 +114,25 @@ class _Fit:
         return [curve for curve in defaults.UNLEARNED if curve.code in self._codes(engine, learned=False)]
 
     def _networks(
-        self, index: LiveIndex, examples: Examples, effort: float
+        self, name: str, index: LiveIndex, examples: Examples, effort: float
     ) -> tuple[list[ExportedNetwork], dict[str, Array]]:
         """One for each fold, and each example's signals from the one that was not fitted on it."""
         if "gnn" in self.recipe.without:
             return [], {}
         around = sample_for_training(index, examples.payments)
         lesson = Lesson(around, examples.targets, examples.emphasis, examples.represents)
-        networks, held_out = [], np.zeros((len(examples.payments), len(gnn.SIGNALS)), np.float32)
-        for fold in range(FOLDS):
-            self.say(f"Training the temporal GNN, fold {fold + 1} of {FOLDS}")
-            seen = examples.folds != fold
-            networks.append(fit_network(index, lesson.take(seen), self.recipe.seed * FOLDS + fold, effort))
-            held_out[~seen] = gnn.GnnScorer(index, networks[-1:]).measure(examples.payments[~seen])
+        seed, folds = self.recipe.seed * FOLDS, examples.folds
+
+        def fit_each(team: Team) -> list[ExportedNetwork]:
+            return [
+                fit_network(index, lesson.take(folds != fold), seed + fold, effort, team, f"{name}{fold}")
+                for fold in range(FOLDS)
+            ]
+
+        self.say("Training the temporal GNN")
+        networks, held_out = self.team.spread(fit_each), np.zeros((len(folds), len(gnn.SIGNALS)), np.float32)
+        for fold, network in enumerate(networks):
+            held_out[folds == fold] = gnn.GnnScorer(index, [network]).measure(examples.payments[folds == fold])
         return networks, {signal.code: values for signal, values in zip(gnn.SIGNALS, held_out.T, strict=True)}
 
     def _trees(
@@ -144,32 +156,48 @@ class _Fit:
         return Fusion(0.0, terms, trees, codes), log_odds
 
 
-def _quality(examples: Examples, log_odds: Array) -> dict[str, Any]:
-    from sklearn.metrics import average_precision_score
-
-    precision = average_precision_score(examples.fraud, log_odds, sample_weight=examples.represents)
-    return {"held_out_average_precision": round(float(precision), 4)}
-
-
 def fit_model(
-    rows: Array, until: int, recipe: Recipe, say: Callable[[str], None], attributes: Iterable[str] = ()
+    rows: Array,
+    until: int,
+    recipe: Recipe,
+    say: Callable[[str], None],
+    attributes: Iterable[str] = (),
+    team: Team = ALONE,
 ) -> Model:
     """`rows` are the events known by `until`, in the order in which an engine takes them.
 
     `attributes` names the payments' further columns that may be learned from.
     """
     blank_foreign_amounts(rows := rows.copy(), np.zeros(CURRENCY_NUMBERS, np.int64), True)
+    attributes = without_give_aways(rows, until - recipe.label_delay, attributes, say)
     payments, sessions = (int(np.isin(rows["kind"], kinds).sum()) for kinds in ([PAYMENT], [SESSION, STAFF]))
     if payments < FEWEST_PAYMENTS and sessions < FEWEST_SESSIONS:
         raise RingfenceError(
             f"Training needs at least {FEWEST_PAYMENTS} payments or {FEWEST_SESSIONS} sessions, "
             f"and has {payments} and {sessions}"
         )
-    behavior = BehaviorModel() if "behavior" in recipe.without else fit_dual(rows, recipe.seed, recipe.effort, say)
+    behavior = (
+        BehaviorModel() if "behavior" in recipe.without else fit_dual(rows, recipe.seed, recipe.effort, say, team)
+    )
     model = Model(behavior=behavior, card={"payments": payments, "supervised": False})
     if payments >= FEWEST_PAYMENTS:
-        model = _fit_payments(_Fit(recipe, behavior, say), rows, until, set(attributes) - {INCUMBENT_ATTRIBUTE})
-    return with_staff(model, rows, until, recipe, say)
+        model = _fit_payments(_Fit(recipe, behavior, say, team), rows, until, set(attributes) - {INCUMBENT_ATTRIBUTE})
+    return with_staff(model, rows, until, recipe, say, team)
+
+
+def _hardened(fit: _Fit, rows: Array, until: int, attributes: Iterable[str]) -> tuple[Model, HeldOut]:
+    """What is said of the model's quality, and of its traffic, comes from the real payments alone."""
+    fit.say("Making evasive copies of the known rings")
+    doubled, real = with_evasive_twin(rows, fit.random)
+    (engine := Engine(Model(behavior=fit.behavior))).apply(doubled)
+    examples = choose_examples(engine.index, doubled, until - fit.recipe.label_delay, fit.random)
+    model, held = fit.with_labels(engine, doubled, attributes, examples)
+    own = real[held.payments]
+    numbers = (np.cumsum(real) - 1)[held.payments[own]].astype(np.int32)
+    card = held_out_quality(doubled, Examples(*(part[own] for part in astuple(examples))), held.log_odds[own])
+    return replace(model, card=card), held._replace(
+        payments=numbers, log_odds=held.log_odds[own], blind=held.blind[own]
+    )
 
 
 def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str]) -> Model:
@@ -183,9 +211,12 @@ def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str])
         say(
             f"{frauds} frauds and {genuine} matured genuine payments are too few to learn from: training without labels"
         )
-    model, held_out = (
-        fit.with_labels(engine, rows, attributes, examples) if supervised else (fit.without_labels(rows), None)
-    )
+    if not supervised:
+        model, held_out = fit.without_labels(rows), None
+    elif recipe.harden:
+        model, held_out = _hardened(fit, rows, until, attributes)
+    else:
+        model, held_out = fit.with_labels(engine, rows, attributes, examples)
     card = {
         "first_payment": clock.to_iso(int(times.min())),
         "last_payment": clock.to_iso(int(times.max())),
@@ -197,6 +228,7 @@ def _fit_payments(fit: _Fit, rows: Array, until: int, attributes: Iterable[str])
         "columns": [column.name for column in encoding.columns]
         if (encoding := model.behavior.learned.encoding)
         else [],
+        "hardened": recipe.harden,
         "without": sorted(recipe.without),
     }
     del engine

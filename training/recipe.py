@@ -14,6 +14,8 @@ class Recipe:
     label_delay: int = 7 * DAY
     without: frozenset[str] = frozenset()
     effort: float = 1.0  # scales epochs and trees
+    harden: bool = False  # also learns from evasive copies of the rings
+    workers: int = 0  # that train the GNN together; none stands for one on each node of a Ray cluster
 
     def __post_init__(self) -> None:
         if unknown := self.without.difference(PARTS):

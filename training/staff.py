@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..behavior.autoencoder import Autoencoder, optimise
+from ..behavior.autoencoder import Autoencoder
 from ..behavior.staff_networks import DAYS, StaffNetworks, staff_steps
+from ..core.descent import optimise
 from ..core.rows import GENUINE, STAFF, STAFF_LABEL
 from ..core.tables import Array
+from ..core.teams import Combiner, Team
 from ..engine.engine import Engine
 from ..engine.model import Model
 from ..engine.panel import Panel
@@ -28,18 +30,18 @@ _STEPS, _BATCH, _HIDDEN, _CODE = 300, 128, 16, 3
 _LEAST_FIXED_WEIGHT = 0.5  # a bank's labels never show every kind of insider
 
 
-def _fit_network(steps: Array, recipe: Recipe) -> bytes:
+def _fit_network(steps: Array, recipe: Recipe, combiner: Combiner) -> bytes:
     network, random = Autoencoder(steps, _HIDDEN, _CODE, recipe.seed), np.random.default_rng(recipe.seed)
     network.spread.clamp_(min=0.5)  # the signals are in spreads already
 
     def loss() -> Tensor:
         return network(torch.from_numpy(steps[random.integers(len(steps), size=_BATCH)]))[1].mean()
 
-    optimise(network, loss, round(_STEPS * recipe.effort), 1e-2)
+    optimise(network, loss, round(_STEPS * recipe.effort), 1e-2, combiner)
     return network.export()
 
 
-def with_staff(model: Model, rows: Array, until: int, recipe: Recipe, say: Callable[[str], None]) -> Model:
+def with_staff(model: Model, rows: Array, until: int, recipe: Recipe, say: Callable[[str], None], team: Team) -> Model:
     sessions = rows[rows["kind"] == STAFF]
     if len(sessions) < FEWEST_SESSIONS:
         return model
@@ -49,7 +51,7 @@ def with_staff(model: Model, rows: Array, until: int, recipe: Recipe, say: Calla
     fraud = np.array([verdicts.get(key, GENUINE) != GENUINE for key in sessions["key"][numbers].tolist()])
     (engine := Engine(Model())).apply(rows)
     networks = {
-        name: _fit_network(staff_steps(engine.staff_habits, numbers[~fraud], days), recipe)
+        name: _fit_network(staff_steps(engine.staff_habits, numbers[~fraud], days), recipe, team.combiner(name))
         for name, days in DAYS.items()
     }
     behavior = replace(model.behavior, networks={**model.behavior.networks, **networks})

@@ -12,10 +12,12 @@ from ..core.events import Event, Payment, Rebuild
 from ..core.home import Home
 from ..core.rows import INDICATOR, LIST_EDIT, OTHER, in_replay_order, to_rows
 from ..core.tables import Array
-from ..engine.cluster import start_actor
-from ..engine.model import save_model
+from ..core.teams import ALONE, Team
+from ..engine.cluster import on_cluster, start_actor
+from ..engine.model import Model, save_model
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Store
+from .cards import with_channel_names
 from .recipe import Recipe
 
 
@@ -35,20 +37,29 @@ def read_history(store: Store, through: int) -> tuple[Array, set[str]]:
     return in_replay_order(rows[rows["kind"] != OTHER], rebuilt_through), attributes
 
 
+def fit_history(
+    home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, say: Callable[[str], None], team: Team
+) -> Model:
+    from .fit import fit_model
+
+    say("Reading history from Neo4j")
+    with Store(neo4j) as store:
+        rows, attributes = read_history(store, through)
+    until = min(int(rows["time"][~np.isin(rows["kind"], (INDICATOR, LIST_EDIT))].max(initial=0)), clock.now())
+    return with_channel_names(home, rows, fit_model(rows, until, recipe, say, attributes, team))
+
+
 class Trainer:
     def __init__(self) -> None:
-        os.nice(10)  # a service on the same machine comes first
+        os.nice(19)  # a service on the same machine comes first
         self._news: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
-    def train(self, home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe) -> str:
+    def train(self, home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, clustered: bool) -> str:
         try:
-            from .fit import fit_model
+            from .parallel import cluster_team
 
-            self._news.put("Reading history from Neo4j")
-            with Store(neo4j) as store:
-                rows, attributes = read_history(store, through)
-            until = min(int(rows["time"][~np.isin(rows["kind"], (INDICATOR, LIST_EDIT))].max(initial=0)), clock.now())
-            return save_model(home, fit_model(rows, until, recipe, self._news.put, attributes))
+            team = cluster_team(recipe.workers, self._news.put) if clustered else ALONE
+            return save_model(home, fit_history(home, neo4j, through, recipe, self._news.put, team))
         finally:
             self._news.put(None)
 
@@ -61,7 +72,7 @@ def train_on_ray(home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, 
     import ray
 
     trainer = start_actor(Trainer, max_concurrency=2)
-    version = trainer.train.remote(home, neo4j, through, recipe)
+    version = trainer.train.remote(home, neo4j, through, recipe, on_cluster())
     try:
         while news := ray.get(trainer.news.remote()):
             say(str(news))

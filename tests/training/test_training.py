@@ -6,9 +6,11 @@ from sklearn.metrics import average_precision_score
 
 from ringfence.core.events import Outcome
 from ringfence.core.rows import PAYMENT_LABEL
+from ringfence.core.teams import Team
 from ringfence.engine.engine import Engine
 from ringfence.training import fit as fitting
 from ringfence.training.examples import choose_examples
+from ringfence.training.federation import MOST_NETWORKS, NETWORKS
 from ringfence.training.quality import measure_quality
 from ringfence.training.recipe import Recipe
 
@@ -27,6 +29,14 @@ def test_only_matured_or_labelled_payments_are_learned_from():
     }
 
 
+class Noting(Team):
+    federated, names = True, []
+
+    def combiner(self, name):
+        self.names.append(name)
+        return super().combiner(name)
+
+
 def test_the_meta_learner_sees_each_network_only_on_rows_it_was_not_fitted_on(bank_rows, monkeypatch):
     fitted_on, scored = [], []
     fit_network, measure = fitting.fit_network, fitting.gnn.GnnScorer.measure
@@ -41,7 +51,9 @@ def test_the_meta_learner_sees_each_network_only_on_rows_it_was_not_fitted_on(ba
 
     monkeypatch.setattr(fitting, "fit_network", noting_fit)
     monkeypatch.setattr(fitting.gnn.GnnScorer, "measure", noting_measure)
-    fitting.fit_model(bank_rows, bank_rows["time"].max(), Recipe(effort=0.05), print)
+    fitting.fit_model(bank_rows, bank_rows["time"].max(), Recipe(effort=0.05), print, team=Noting())
+    assert Noting.names == [name for name in NETWORKS if "planted" not in name], "sites rely on this order"
+    assert len(Noting.names) == MOST_NETWORKS
     del scored[3:]  # afterwards, the finished model scores the latest traffic
     assert len(scored) == 3 and all(
         rows and rows.isdisjoint(seen) for rows, seen in zip(scored, fitted_on, strict=True)
