@@ -1,14 +1,20 @@
 """Progress goes to standard error, so that standard output can be piped."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable
 
 _QUIET_SECONDS = 5
 
+log = logging.getLogger(__name__)
+
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if log.isEnabledFor(logging.INFO):  # a service's log, which programs read
+        log.info("%s", message)
+    else:
+        print(message, file=sys.stderr, flush=True)
 
 
 def throttled(report: Callable[[int], None]) -> Callable[[int], None]:

@@ -11,7 +11,6 @@ import typer
 
 from .. import __version__
 from ..core.errors import RingfenceError
-from ..core.progress import say
 from .commands import custody, data, governing, intel, investigating, learning, models, running
 from .commands.options import HomeOption
 
@@ -40,7 +39,7 @@ def main() -> None:
     try:
         app(prog_name="ringfence")
     except (RingfenceError, OSError) as error:
-        say(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
 
 

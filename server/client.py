@@ -15,7 +15,7 @@ from ..intel.document import Receipt
 from ..intel.text.annotation import Reading
 from ..proto import ringfence_pb2 as pb
 from ..proto import ringfence_pb2_grpc as services
-from . import wire
+from . import request_log, wire
 from .keys import Keys
 
 DEFAULT_TIMEOUT_S = 60.0
@@ -117,6 +117,13 @@ class Client:
             for result, receipt in zip(response.results, receipts(response), strict=True)
         ]
 
+    def score_quietly(
+        self, events: Iterable[pb.Event], *, timeout_s: float = DEFAULT_TIMEOUT_S
+    ) -> list[RingfenceError | None]:
+        """As `score_events`, for a caller who reads the decisions elsewhere: only why each was refused, if it was."""
+        response = self.call(self._service.Ingest, pb.IngestRequest(events=events, decide=True), timeout_s)
+        return [_error(result) for result in response.results]
+
     def add_intel(self, document: pb.IntelDocument, *, timeout_s: float | None = None) -> Receipt:
         return wire.from_message(Receipt, self.call(self._service.AddIntel, document, timeout_s))
 
@@ -154,8 +161,10 @@ class Client:
         return wire.from_message(Status, self.call(self._service.GetStatus, pb.StatusRequest(), timeout_s))
 
     def call(self, method: Any, request: Any, timeout_s: float | None) -> Any:
+        id = request_log.current_id.get()
+        metadata = (*self._metadata, (request_log.HEADER, id)) if id else self._metadata
         try:
-            return method(request, timeout=timeout_s, metadata=self._metadata)
+            return method(request, timeout=timeout_s, metadata=metadata)
         except grpc.RpcError as error:
             raise wire.error_from(error.code().name, error.details() or "") from None
 

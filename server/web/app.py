@@ -6,14 +6,14 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from nicegui import ui
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ... import __version__
 from ...core.errors import InvalidInput, RingfenceError
 from ...core.home import Home
 from ...graph.neo4j_server import Neo4jAddress
-from .. import wire
+from .. import request_log, wire
 from . import login, rest
 from .backend import Backend, NotLoggedIn
 from .openapi import Problem
@@ -52,6 +52,37 @@ class _SafeHeaders:
         await self.app(scope, receive, with_headers)
 
 
+class _RequestIds:
+    """Returns each request's id, passes it on to gRPC, and logs those that fail."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        id, status, fault = request_log.request_id(Headers(scope=scope).get(request_log.HEADER)), 0, None
+
+        async def with_id(message: Message) -> None:
+            nonlocal status
+            if message["type"] == "http.response.start":
+                status, MutableHeaders(scope=message)[request_log.HEADER] = message["status"], id
+            await send(message)
+
+        token = request_log.current_id.set(id)
+        try:
+            await self.app(scope, receive, with_id)
+        except Exception as error:
+            fault = error
+            if not status:
+                await rest.as_json(Problem("INTERNAL", request_log.apology(id)), 500)(scope, receive, with_id)
+        finally:
+            request_log.current_id.reset(token)
+        if fault or status >= 400:
+            route = getattr(scope.get("route"), "path", "")  # the pattern: the path itself holds ids
+            request_log.log_failure(id, route, str(status), fault)
+
+
 async def _problem(request: Request, error: Any) -> Response:
     if isinstance(error, RequestValidationError):
         error = InvalidInput(str(error.errors()[0]["loc"][-1]), error.errors()[0]["msg"])
@@ -59,6 +90,7 @@ async def _problem(request: Request, error: Any) -> Response:
     problem = Problem(code, wire.message_of(error, request.app.state.backend.cards))
     response = rest.as_json(problem, _STATUSES.get(code, 400))
     response.headers.update({"www-authenticate": "Bearer"} if code == "UNAUTHENTICATED" else {})
+    response.headers.update({"retry-after": "1"} if code == "RESOURCE_EXHAUSTED" else {})
     return response
 
 
@@ -74,6 +106,7 @@ def build_app(home: Home, neo4j: Neo4jAddress) -> FastAPI:
         operation["responses"].pop("422", None)
     for kind in (RingfenceError, RequestValidationError):
         app.add_exception_handler(kind, _problem)
+    app.add_middleware(_RequestIds)
     app.add_middleware(_SafeHeaders)
     login.mount(backend)
     ui.run_with(

@@ -1,5 +1,6 @@
 """What the pages and the REST routes work with, and who is asking."""
 
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -7,9 +8,10 @@ from functools import cache, lru_cache
 from ...cases.case_file import read_case
 from ...cases.entities import past_of, threat_paths
 from ...cases.queue import read_queue
-from ...cases.statistics import Statistics, read_statistics, usual_bands
-from ...core.errors import Forbidden, RingfenceError, Unavailable
+from ...cases.statistics import Statistics, read_statistics
+from ...core.errors import Forbidden, Overloaded, RingfenceError, Unavailable
 from ...core.home import Home
+from ...engine.drift import usual_bands
 from ...engine.journal import Journal
 from ...engine.model import load_model
 from ...graph.neo4j_server import Neo4jAddress
@@ -17,9 +19,11 @@ from ...graph.store import Store
 from ..access import may_call
 from ..client import Client
 from ..keys import Key, Keys
+from ..limits import RateLimiter
 
 # Whoever may explain a decision may read the graph behind it, and work on its case.
 INVESTIGATE = "Explain"
+_START_PAUSE_S = 0.5
 
 
 class NotLoggedIn(Forbidden):
@@ -32,9 +36,16 @@ class Backend:
         self.model = lru_cache(maxsize=64)(lambda version: load_model(home, version))
         self._usual_bands = cache(lambda version: usual_bands(self.model(version)))
         self._connection: Client | None = None
+        self._limiter = RateLimiter(home)
 
     def caller(self, secret: str, method: str) -> "Caller":
-        """`method` is the gRPC call whose roles apply."""
+        """`method` is the gRPC call whose roles apply. It counts towards the key's rate."""
+        caller = self.permitted(secret, method)
+        if objection := self._limiter.objection(caller.key):
+            raise Overloaded(objection)
+        return caller
+
+    def permitted(self, secret: str, method: str) -> "Caller":
         if (key := self.keys.find(secret)) is None:
             raise NotLoggedIn("This key is not valid")
         if not may_call(key, method):
@@ -54,6 +65,8 @@ class Backend:
 
     def warm(self) -> None:
         """Neo4j takes up to a second to plan a statement, which the first visitor should not wait for."""
+        while not self.home.is_served:  # Neo4j may be starting too
+            time.sleep(_START_PAUSE_S)
         with suppress(RingfenceError), Journal(self.home) as journal:
             self.statistics(journal.epoch().model_version, 1)
             read_queue(self.store, self.cards, status=None, text="-")
@@ -63,7 +76,7 @@ class Backend:
                     threat_paths(self.store, event.seq)
 
     def investigators(self) -> list[str]:
-        return sorted(key.name for key in self.keys.all() if may_call(key, INVESTIGATE))
+        return sorted({key.name for key in self.keys.all() if may_call(key, INVESTIGATE)})
 
 
 @dataclass(repr=False)
@@ -79,4 +92,4 @@ class Caller:
 
     def again(self) -> "Caller":
         """An open page outlives the check that let it open."""
-        return self.backend.caller(self._secret, INVESTIGATE)
+        return self.backend.permitted(self._secret, INVESTIGATE)

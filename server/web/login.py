@@ -71,7 +71,7 @@ def mount(backend: Backend) -> None:
         length = request.headers.get("content-length", "")
         form = await request.body() if length.isdecimal() and int(length) <= _LONGEST_FORM else b""
         try:
-            visit = Visit(backend.caller(parse_qs(form.decode("latin-1")).get("key", [""])[0].strip(), INVESTIGATE))
+            visit = Visit(backend.permitted(parse_qs(form.decode("latin-1")).get("key", [""])[0].strip(), INVESTIGATE))
         except Forbidden as error:
             return HTMLResponse(_PAGE.render(problem=error), 401 if isinstance(error, NotLoggedIn) else 403)
         for token in [token for token, old in _visits.items() if old.ends < time.time()]:
