@@ -14,7 +14,7 @@ from ..printing import print_explanation, print_fields, print_json, print_rows, 
 from .options import HomeOption, JsonOption, SeedOption, SourceOption, SubjectOption, home_at
 
 app = typer.Typer()
-app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list and revoke API keys.")
+app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list, rotate and revoke API keys.")
 app.add_typer(neo4j := typer.Typer(no_args_is_help=True), name="neo4j", help="Reach the home's Neo4j.")
 app.add_typer(webhook := typer.Typer(no_args_is_help=True), name="webhook", help="Push alerts to a pager or chat.")
 
@@ -45,10 +45,20 @@ def demo(
 @app.command()
 def serve(port: PortOption = None, http_port: HttpPortOption = None, home: HomeOption = None) -> None:
     """Run the service, with its own Neo4j unless NEO4J_URI names one."""
+    from ...core import logs
     from ...engine.cluster import private_ray
     from ...graph.neo4j_early import neo4j_ahead
+    from ...sources.kafka import Kafka
+    from ..limits import RateLimiter
+    from ..tls import Listen
 
-    with neo4j_ahead(place := home_at(home)) as (address, lease):
+    # A mistake in the settings shows at once, before anything has started.
+    Listen.of(place := home_at(home)).tls(place)
+    RateLimiter(place)
+    if kafka := Kafka.of(place):
+        kafka.properties(place)
+    logs.start()
+    with neo4j_ahead(place) as (address, lease):
         from .. import serving  # Neo4j starts meanwhile
 
         with serving.claim_home(place), private_ray():
@@ -121,15 +131,30 @@ def create(
 
 @keys.command("list")
 def list_keys(home: HomeOption = None, as_json: JsonOption = False) -> None:
-    """Show each key's name and role."""
+    """Show each key's name and role, and when a rotated one ends."""
     from ..keys import Keys
 
     print_rows(msgspec.to_builtins(Keys(home_at(home)).all()), as_json)
 
 
 @keys.command()
+def rotate(
+    name: str,
+    overlap: Annotated[str, typer.Option(help="How long the old key goes on working, such as 0s, 90m or 7d.")] = "24h",
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Print a new key of the same name and role."""
+    from ...core.clock import parse_duration
+    from ..keys import Keys
+
+    key = Keys(home_at(home)).rotate(name, parse_duration("--overlap", overlap))
+    print_json({"name": name, "key": key}) if as_json else print(key)
+
+
+@keys.command()
 def revoke(name: str, home: HomeOption = None) -> None:
-    """A running service refuses the key at once."""
+    """A running service refuses the key at once, and any older one of its name."""
     from ..keys import Keys
 
     Keys(home_at(home)).revoke(name)
