@@ -51,13 +51,16 @@ _CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _TYPED = re.compile(r"keys?|key_?(codes?|names?|strokes?|events|log)|typed(_\w+)?|pass(word|code)|pin", re.IGNORECASE)
 _BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
 _EPOCH_SECONDS = re.compile(r"\d{9,10}(\.\d+)?")
+# What pandas and spreadsheets make of an id of digits.
+_AS_EXPORTED = re.compile(r'(?P<whole>\d+)\.0|="(?P<quoted>[^"]*)"|(?P<rounded>\d[.,]\d+[eE]\+\d\d)')
+_ROUNDED = "is stored as a rounded number: save the column as text"
 _REMEMBERED = 131_072
 
 Fields = Mapping[str, Any]
 Priced = TypeVar("Priced", Payment, StaffSession)
 
 
-class IdentifierSettings(Section):
+class IdentifierSettings(Section, frozen=True):
     phone_country: str | None = None  # of phone numbers that name none
 
 
@@ -143,17 +146,27 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) else [] if value is None else [value]
 
 
+def _checked_name(field: str, text: str) -> str:
+    if len(text) > LONGEST_ID or _CONTROL.search(text):
+        raise InvalidInput(field, f"must be one line of at most {LONGEST_ID} characters")
+    if not (match := _AS_EXPORTED.fullmatch(text)):
+        return text
+    if match["rounded"]:
+        raise InvalidInput(field, _ROUNDED)
+    return match["whole"] or match["quoted"]
+
+
 def _name(field: str, value: object) -> str | None:
     if type(value) is str:
         text = value.strip() if value.isascii() else unicodedata.normalize("NFC", value.strip())
     elif isinstance(value, float) and abs(value) >= 1e15:
-        raise InvalidInput(field, "is stored as a rounded number: save the column as text")
+        raise InvalidInput(field, _ROUNDED)
     elif isinstance(value, list | dict):
         raise InvalidInput(field, "must be text, not a list or an object")
     else:
         text = as_text(value) or ""
-    if len(text) > LONGEST_ID or (not text.isprintable() and _CONTROL.search(text)):
-        raise InvalidInput(field, f"must be one line of at most {LONGEST_ID} characters")
+    if len(text) > LONGEST_ID or not text.isalnum():
+        text = _checked_name(field, text)
     return None if text.lower() in _PLACEHOLDERS else text
 
 

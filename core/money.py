@@ -13,6 +13,7 @@ _DIGITS = {currency.code: currency.exponent for currency in Currency if currency
 _DIGITS["XTS"] = _DIGITS_WITHOUT_CURRENCY  # the code for tests
 _UNITS = {code: 10**digits for code, digits in [*_DIGITS.items(), (None, _DIGITS_WITHOUT_CURRENCY)]}
 _PLAIN = re.compile(r"[0-9]{1,10}(?:\.[0-9]{1,4})?")
+_NOISY = re.compile(r"[0-9]{1,10}\.[0-9]{7,20}")  # a float that was written out
 _EXACT_AS_FLOAT = 1e10
 _MOST_DIGITS = max(_DIGITS.values())
 _ONE_MARK_THREE_DIGITS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
@@ -67,7 +68,8 @@ def as_written(text: str, currency: str | None, mark: str | None = None) -> str:
 
 def parse_decimal(value: object) -> Decimal:
     # Fifteen digits drop a float's noise (0.1 + 0.2) and nothing that it was meant to hold.
-    text = f"{value:.15g}" if isinstance(value, float) else str(value)
+    text = str(value)
+    text = f"{float(text):.15g}" if isinstance(value, float) or _NOISY.fullmatch(text) else text
     try:
         amount = Decimal(text)
     except InvalidOperation:

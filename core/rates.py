@@ -19,7 +19,7 @@ _LOOK_EVERY_SECONDS = 0.5
 Table = dict[str, dict[str, dict[int, Decimal]]]  # by base currency, currency, and the time from which it holds
 
 
-class MoneySettings(Section):
+class MoneySettings(Section, frozen=True):
     base_currency: str | None = None
 
 

@@ -3,7 +3,7 @@
 import itertools
 import secrets
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -64,7 +64,7 @@ def try_files(home: Home, paths: Iterable[Path], source: str, mapping: Mapping, 
 def import_files(
     home: Home,
     outlet: Outlet,
-    paths: Iterable[Path],
+    paths: Sequence[Path],
     source: str,
     mapping: Mapping | None = None,
     label_delay: int = 7 * clock.DAY,
@@ -72,7 +72,7 @@ def import_files(
     """Every file is read to its end before anything is stored."""
     files, rejections, kinds, known = data_files(paths), Rejections(say), Counter[type[Event]](), 0
     reader = EventReader(Intake.for_home(home, source=source), rejections, mapping or Mapping(), label_delay, say)
-    events, rates = read_whole(reader, files, keep_rates=True)
+    events, rates = read_whole(reader, paths, keep_rates=True)
     report = throttled(lambda count: say(f"Journaled {count:,} events"))
     with recorded_import(home, files):
         for part in in_parts(events, _EVENTS_PER_CALL):

@@ -38,6 +38,8 @@ _USUAL_NAMES = {
     "merchant": "merchantid terminalid",
     "account": _ACCOUNT,
     "counterparty": _joined("counterparty", f"id {_ACCOUNT}"),
+    "debit": "debitamount withdrawal paidout moneyout",
+    "credit": "creditamount deposit paidin moneyin",
     "direction": "debitcredit creditdebit drcr cdtdbtind",
     "customer": "customerid clientid userid",
     "employee": "employeeid staffid",
@@ -91,7 +93,8 @@ TABLES = {
         ("time|date", "payer", "amount", "payee|merchant"), f"{_OF_PAYMENTS} payer_bank payee_bank {' '.join(CONTACTS)}"
     ),
     "statements": Table(
-        ("time|date", "account", "amount", "counterparty|direction"), f"{_OF_PAYMENTS} bank counterparty_bank"
+        ("time|date", "account", "amount|debit", "counterparty|direction|debit"),
+        f"{_OF_PAYMENTS} credit bank counterparty_bank",
     ),
     "staff": Table(
         ("time|date", "employee"),
@@ -224,9 +227,10 @@ def layout_of(sheet: Sheet, sample: Sequence[Row], mapping: Mapping, *, needs_ti
         waived = not needs_time and layout.table in (*PAYMENT_TABLES, "sessions", "staff", "links", "outcomes")
         return [need for need in layout.missing if not (waived and need == "time|date")]
 
-    # A table that has all it needs goes before one that would do with no time.
-    layouts.sort(key=lambda layout: bool(layout.missing))
-    layout = next((layout for layout in layouts if not lacks(layout)), layouts[0])
+    payments = [layout for layout in layouts if layout.table in PAYMENT_TABLES] or layouts
+    layout = next((layout for layout in layouts if not lacks(layout)), None) or min(
+        payments, key=lambda it: len(lacks(it))
+    )
     if layout.doubts:
         raise RingfenceError(masked(f"{sheet.place}: {layout.doubts[0]}"))
     if missing := lacks(layout):

@@ -137,7 +137,7 @@ class Dates:
     @cached_property
     def _orders(self) -> list[str]:
         """Those in which every date of the column can be read, as one since 1970."""
-        orders = list(DATE_ORDERS)
+        orders = list[str](DATE_ORDERS)
         for line, text in self._column():
             readings = _readings(match[1]) if (match := _DAY.fullmatch(text)) else {}
             possible = [order for order, day in readings.items() if order and day.year >= 1970]

@@ -31,14 +31,17 @@ class Rejections:
         self.report(masked(f"{origin.file}, line {origin.line}: {cause}"))
 
 
-def data_files(paths: Iterable[Path]) -> list[Path]:
+def data_files(paths: Iterable[Path], tell: Callable[[str], None] = lambda _: None) -> list[Path]:
     """Of a folder, the files that are named for a table. If none is, all that can be read."""
     files: list[Path] = []
     for path in paths:
         if not path.exists():
             raise RingfenceError(f"{path} does not exist")
         inside = [file for file in sorted(path.iterdir()) if file.name[0] not in ".~"] if path.is_dir() else []
-        inside = [file for file in inside if table_named(file.name)] or list(filter(format_of, inside))
+        readable = [file for file in inside if format_of(file) and "truth" not in file.name]  # a backtest's answers
+        inside = [file for file in inside if table_named(file.name)] or readable
+        if others := [file.name for file in readable if file not in inside]:
+            tell(f"Not read, as no table has their names: {', '.join(others)}")
         if path.is_dir() and not inside:
             raise RingfenceError(f"{path} holds no table named {', '.join(TABLES)} ({', '.join(SUFFIXES)})")
         files += inside or [path]
@@ -60,7 +63,7 @@ class EventReader:
 
     def in_file_order(self, paths: Iterable[Path]) -> Iterator[Placed]:
         shape = shape_for(self.mapping)
-        sheets = (sheet for path in data_files(paths) for sheet in sheets_in(path, shape))
+        sheets = (sheet for path in data_files(paths, self.tell) for sheet in sheets_in(path, shape))
         readers = [SheetReader(sheet, self.intake, self.mapping, self.label_delay) for sheet in sheets]
         self._require_mapping_used(readers)
         banks_named, uncompared = any(reader.names_banks for reader in readers), Counter[str | None]()
@@ -70,8 +73,9 @@ class EventReader:
             def reject(line: int, error: InvalidInput, place: str = place) -> None:
                 self.rejections.add(Origin(place, line), error)
 
-            if renamed := [f"{name} as {field}" for field, name in reader.layout.columns.items() if name != field]:
-                self.tell(masked(f"{place}: {reader.layout.table}, with {', '.join(renamed)}"))
+            renamed = [f"{name} as {field}" for field, name in reader.layout.columns.items() if name != field]
+            if renamed or reader.layout.table not in ("transactions", table_named(reader.sheet.title)):
+                self.tell(masked(", ".join([f"{place}: read as {reader.layout.table}", *renamed])))
             for line, event in reader.events(reject, banks_named=banks_named):
                 if type(event) is Payment and event.currency and (event.unrated or not self.intake.rates.base):
                     uncompared[event.currency] += 1

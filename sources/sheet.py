@@ -19,7 +19,7 @@ from .mapping import Mapping
 from .tables import Row, Sheet
 
 _SAMPLE = 100
-_TIMES, _AMOUNTS = ("time", "reported_at", "opened_at"), ("amount", "rate", "per_base")
+_TIMES, _AMOUNTS = ("time", "reported_at", "opened_at"), ("amount", "debit", "credit", "rate", "per_base")
 _DECIMAL_COMMA = re.compile(r"-?\d+,\d+")
 _RATE_BOUNDS = Decimal("1e-12"), Decimal("1e12")
 _STATUSES = {
@@ -119,7 +119,7 @@ class SheetReader:
 
     @property
     def _has_decimal_commas(self) -> bool:
-        return (self._amounts["amount"].decimal_mark if "amount" in self._amounts else self._mapping.decimal) == ","
+        return next((amounts.decimal_mark for amounts in self._amounts.values()), self._mapping.decimal) == ","
 
     def _transactions(self, row: Row) -> list[Event]:
         payment = self._intake.payment(row)
@@ -145,24 +145,30 @@ class SheetReader:
         about = {"subject": "transaction", "id": payment.id, "source": payment.source}
         return [self._intake.label(row | about | {"reported_at": row.get("reported_at") or Micros(due)})]
 
-    def _statements(self, row: Row) -> list[Event]:
+    def _movement(self, row: Row) -> tuple[bool, str]:
+        """Whether the money came in, and how much."""
         amount = as_text(row.get("amount")) or ""
+        if not self.layout.has("amount"):
+            debit, credit = (as_text(row.get(field)) or "" for field in ("debit", "credit"))
+            if debit.strip("0.") and credit.strip("0."):
+                raise InvalidInput("credit", "stands beside a debit in the same row")
+            return (True, credit) if credit.strip("0.") else (False, debit.removeprefix("-") or credit)
         if self.layout.has("direction"):
             if (incoming := _INCOMING.get((as_text(row.get("direction")) or "").lower())) is None:
                 raise InvalidInput("direction", f"{row.get('direction')!r} is neither in nor out: give it [values]")
-            if incoming and amount.startswith("-"):
-                raise InvalidInput("amount", "is negative, but the money came in")
-        elif self._amounts["amount"].has_negatives:
-            incoming = not amount.startswith("-")
-        else:
+            return incoming, amount if incoming else amount.removeprefix("-")
+        if not self._amounts["amount"].has_negatives:
             raise RingfenceError(
                 f"{self.sheet.place}: no amount is negative, so nothing says which way the money went. "
                 "Add --map direction=COLUMN, or --set direction=out"
             )
+        return not amount.startswith("-"), amount.removeprefix("-")
+
+    def _statements(self, row: Row) -> list[Event]:
+        incoming, row["amount"] = self._movement(row)
         own, other = ("payee", "payer") if incoming else ("payer", "payee")
         row |= {own: row.get("account"), f"{own}_bank": row.get("bank")}
         row |= {other: row.get("counterparty"), f"{other}_bank": row.get("counterparty_bank")}
-        row["amount"] = abs(row["amount"]) if isinstance(row.get("amount"), float) else amount.removeprefix("-")
         return self._transactions(row)
 
     def _sessions(self, row: Row) -> list[Event]:

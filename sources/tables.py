@@ -132,10 +132,10 @@ def _grid(lines: _Lines, shape: Shape) -> Rows:
             yield from ((number, cells) for number, cells in top if isinstance(cells, InvalidInput))
             return
         start = max(range(len(top)), key=lambda at: (True, fits[at][0]) if fits[at][0] > 1 else (False, fits[at][1]))
-        if not fits[start][0] and start == len(top) - 1:
-            raise ValueError("no row is a header. Name the columns in a mapping file, under header")
         given, lines = top[start][1], itertools.chain(top[start + 1 :], lines)
         assert not isinstance(given, InvalidInput)
+        if fits[start][0] < 2 and any(re.fullmatch(r"[\d.,-]+", str(cell)) for cell in given):
+            raise ValueError("no row is a header. Name the columns in a --mapping file, under header")
     header = _named(given)
     width = max(at + 1 for at, name in enumerate(header) if name)
     header = header[:width]

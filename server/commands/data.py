@@ -12,7 +12,7 @@ from ...core.progress import say
 from ...sources.mapping import Mapping
 from ..printing import decision_line, print_fields, print_json
 from .file_options import with_file_options
-from .learning import recipe_from
+from .learning import HardenOption, recipe_from
 from .options import (
     EffortOption,
     HomeOption,
@@ -31,11 +31,18 @@ ColumnDelayOption = Annotated[
 
 
 @app.command()
-def simulate(folder: Path, seed: SeedOption = 0, customers: int = 1200, days: int = 60) -> None:
+def simulate(
+    folder: Path,
+    seed: SeedOption = 0,
+    customers: int = 1200,
+    days: int = 60,
+    evasion: Annotated[float, typer.Option(min=0, max=1, help="The share of gangs that adapt.")] = 0,
+) -> None:
     """Write a simulated bank as a data folder."""
     from ...sources import simulator
 
-    simulator.write_folder(bank := simulator.simulate(seed, customers, days), folder)
+    bank = simulator.simulate(seed, customers, days, evasion=simulator.Evasion(evasion) if evasion else None)
+    simulator.write_folder(bank, folder)
     print(f"Wrote {len(bank.payments):,} simulated payments to {folder}")
 
 
@@ -67,14 +74,15 @@ def import_(
 
     if not paths:
         raise RingfenceError("Name the files, or the data folder, to import")
-    files, delay = data_files(paths), clock.parse_duration("--label-delay", label_delay)
+    data_files(paths)  # a mistyped path need not wait for Neo4j
+    delay = clock.parse_duration("--label-delay", label_delay)
     if dry_run:
-        summary = try_files(home_at(home), files, source, mapping, delay)
+        summary = try_files(home_at(home), paths, source, mapping, delay)
     elif (place := home_at(home)).is_demo:
         raise RingfenceError(f"{place.path} is a demo's home, which the next demo erases. Name another --home")
     else:
         with neo4j_for(place) as neo4j, outlet_for(place, neo4j) as outlet:
-            summary = import_files(place, outlet, files, source, mapping, delay)
+            summary = import_files(place, outlet, paths, source, mapping, delay)
     if as_json:
         print_json(summary)
     else:
@@ -104,6 +112,7 @@ def backtest(
     without: WithoutOption = "",
     seed: SeedOption = 0,
     effort: EffortOption = 1.0,
+    harden: HardenOption = False,
     home: Annotated[Path | None, typer.Option(help="Use this home's rates and base currency.", metavar="DIR")] = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -115,7 +124,7 @@ def backtest(
 
     cut = None if train_until is None else parse_time("--train-until", train_until)
     acting = policy and checked_policy(read_policy(policy))
-    recipe, rates = recipe_from(seed, label_delay, without, effort), home and Rates.of(home_at(home))
+    recipe, rates = recipe_from(seed, label_delay, without, effort, harden), home and Rates.of(home_at(home))
     summary = run_backtest(paths, out, cut, recipe, truth, bank_score, acting, mapping, rates)
     (print_json if as_json else print_fields)(summary)
 

@@ -37,6 +37,7 @@ CARD = "4111111111111111"
         ({"attributes": {str(number): "x" for number in range(501)}}, "attributes"),
         ({"time": "03/04/2026"}, "time"),
         ({"id": "x" * 300}, "id"),
+        ({"payee": "1.23457E+15"}, "payee"),
         ({"merchant": "shop"}, "payee"),
         ({"payer": "unknown", "payee": ""}, "payer"),
         ({"latitude": "91"}, "latitude"),

@@ -47,6 +47,7 @@ def saved(tmp_path, name, content):
         ("a.csv", CLEAN.replace("id,time,payer,payee,amount", "TXN ID,Timestamp,orig_acct,BeneficiaryAccount,Amt")),
         ("a.csv", CLEAN.replace("id,time,payer,payee", "id,date,source,target")),
         ("a.csv", CLEAN.replace("time", "date,time").replace("T12:00:00Z", ",12:00")),
+        ("a.csv", CLEAN.replace(",007", ',="007"').replace(",8,", ",8.0,").replace("0.10", "0.10000000000000003")),
         ("a.tsv", CLEAN.replace(",", "\t")),
         (
             "a.csv",
@@ -189,7 +190,8 @@ def test_a_doubt_about_columns_stops_with_what_to_do(tmp_path, header, mapping, 
 def test_a_statement_has_both_directions(tmp_path):
     signed = "date;account;counterparty;amount\n2026-01-01;me;boss;1.000,50\n2026-01-02;me;;-20\n"
     worded = "date,account,counterparty,amount,direction\n2026-01-01,me,boss,1000.50,CR\n2026-01-02,me,,20,DR\n"
-    for content in (signed, worded):
+    sided = "date,account,counterparty,debit,credit\n2026-01-01,me,boss,0.00,1000.50\n2026-01-02,me,,20,\n"
+    for content in (signed, worded, sided):
         events, _ = read(saved(tmp_path, "a.csv", content))
         assert [(p.payer, p.payee, p.amount_minor) for p in events] == [("boss", "me", 100_050), ("me", None, 2000)]
 
