@@ -5,6 +5,7 @@ It goes by event time and keeps nothing that the payments do not give again, so 
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import msgspec
@@ -185,7 +186,7 @@ class Monitor:
         found = [*drift.missing_fields(shapes, earlier), *self._slow_drift(current)]
         self.days_known, self.input_drift = len(days), {}
         if len(days) >= drift.FEWEST_DAYS:
-            found += [*self._sudden_drift(days), *self._new_clusters(days, current)]
+            found += [*self._sudden_drift(days), *islice(self._new_clusters(days, current), _MOST_CLUSTERS)]
         self.findings = noted(self.findings, found, time)
 
     def _slow_drift(self, current: int) -> Iterator[Finding]:
@@ -219,33 +220,30 @@ class Monitor:
 
     def _new_clusters(self, days: list[list[_Slot]], current: int) -> Iterator[Finding]:
         counts = np.array([sum(slot.rule_counts for slot in day) for day in days])
-        sizes = np.array([sum(slot.payments for slot in day) for day in days])
-        surprise, most = surges.surprises(counts[0], sizes[0], counts[RECENT_DAYS:], sizes[RECENT_DAYS:])
-        if not len(strange := np.flatnonzero(surprise > surges.LEAST_SURPRISE)):
-            return
+        by_span = {span: surges.surge_of(counts, span) for span in surges.SPANS}
         # A cluster keeps its description for as long as that holds.
-        known = [self._clusters[finding.subject] for finding in self.findings if finding.kind == "cluster"]
-        tried = [rule for rule in known if rule in strange]
-        tried += strange[np.argsort(-surprise[strange], kind="stable")][:_MOST_TRIED].tolist()
+        known, tried = [self._clusters[own.subject] for own in self.findings if own.kind == "cluster"], []
+        for span, surge in by_span.items():
+            strange = np.flatnonzero((surprise := surge.surprise()) > surges.LEAST_SURPRISE)
+            strange = strange[np.lexsort((-surprise[strange], ~np.isin(strange, known)))]
+            tried += [(span, rule) for rule in strange[:_MOST_TRIED].tolist()]
+        if not tried:
+            return
         payments = self._engine.index.payments[: self._counted]
-        age = current - payments["time"] // SLOT
-        numbers = np.flatnonzero((age >= 0) & (age < PER_DAY))[-_MOST_MEMBERS:].astype(np.int32)
-        (words, traits), told, clusters = self._traits(numbers), np.zeros(len(numbers), bool), 0
-        for rule in tried:
-            parts = surges.rules(len(words))[rule]
-            members = traits[:, parts].all(axis=1)
-            # What a cluster has explained surprises no more.
-            rest = np.array([counts[0, rule] * (1 - told[members].mean()) if members.any() else counts[0, rule]])
-            earlier = counts[RECENT_DAYS:, [rule]]
-            if surges.surprises(rest, sizes[0], earlier, sizes[RECENT_DAYS:])[0] <= surges.LEAST_SURPRISE:
-                continue
-            told |= members
-            self._clusters[subject := "; ".join(words[part] for part in dict.fromkeys(parts.tolist()))] = rule
-            examples = self._lookup(payments["seq"][numbers[members][-_EXAMPLES:]].tolist()).values()
-            text = f"{counts[0, rule]:,} payments in a day, against at most {most[rule]:,} before: {subject}"
-            yield Finding(kind="cluster", subject=subject, text=text, examples=[payment.id for payment in examples])
-            if (clusters := clusters + 1) == _MOST_CLUSTERS:
-                return
+        ages = (current - payments["time"] // SLOT) // PER_DAY
+        numbers = np.flatnonzero((ages >= 0) & (ages < RECENT_DAYS))[-_MOST_MEMBERS:].astype(np.int32)
+        (words, traits), told, ages = self._traits(numbers), np.zeros(len(numbers), bool), ages[numbers]
+        for span, rule in sorted(tried, key=lambda pair: pair[1] not in known):
+            surge, parts = by_span[span], surges.rules(len(words))[rule]
+            members = (alike := traits[:, parts].all(axis=1)) & (ages < span)
+            # What another cluster has explained surprises no more.
+            if surge.surprise(rule, 1 - told[members].sum() / max(members.sum(), 1)) > surges.LEAST_SURPRISE:
+                told |= alike
+                self._clusters[subject := "; ".join(words[part] for part in dict.fromkeys(parts.tolist()))] = rule
+                ids = [own.id for own in self._lookup(payments["seq"][numbers[members][-_EXAMPLES:]].tolist()).values()]
+                text = f"{surge.counts[rule]:,} payments in {'a day' if span == 1 else f'{span} days'}, "
+                text += f"against at most {surge.most[rule]:,} before: {subject}"
+                yield Finding(kind="cluster", subject=subject, text=text, examples=ids)
 
 
 def _time(seen: _Seen) -> int:

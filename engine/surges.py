@@ -6,12 +6,15 @@ sees what the model misses.
 
 import itertools
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.tables import Array
+from .drift import RECENT_DAYS
 
-LEAST_SURPRISE = 10.0
+LEAST_SURPRISE = 7.0
+SPANS = (1, RECENT_DAYS)  # in days: the longer finds a trickle
 _LEAST_GROWTH = 2.0
 
 
@@ -29,12 +32,25 @@ def count_rules(traits: Array) -> Array:
     return together[tuple(rules(traits.shape[1]).T)].astype(np.int32)
 
 
-def surprises(counts: Array, payments: int, earlier: Array, earlier_payments: Array) -> tuple[Array, Array]:
-    """Each rule's Poisson log-likelihood ratio against its busiest earlier day, and its count on that day.
+class Surge(NamedTuple):
+    """For each rule: its count in the latest days, in its busiest earlier days, and what may be expected of it."""
 
-    The busiest day, not the mean, because payments come in bunches: pay days, and the usual fraud.
+    counts: Array
+    most: Array
+    expected: Array
+
+    def surprise(self, rule: Array = slice(None), share: float = 1.0) -> Array:
+        """A Poisson log-likelihood ratio, for this share of the count."""
+        counts, expected = share * self.counts[rule], self.expected[rule]
+        ratio = counts * np.log(np.maximum(counts, 1) / expected) - (counts - expected)
+        return np.where(counts >= _LEAST_GROWTH * expected, ratio, 0)
+
+
+def surge_of(by_day: Array, span: int) -> Surge:
+    """`by_day` is [day, rule], the latest first.
+
+    It goes by the busiest days, not by the mean, because payments come in bunches: so does the usual fraud.
     """
-    most = earlier.max(axis=0)
-    expected = (most + 1) * max(payments / np.median(earlier_payments), 1.0)
-    ratio = counts * np.log(np.maximum(counts, 1) / expected) - (counts - expected)
-    return np.where(counts >= _LEAST_GROWTH * expected, ratio, 0), most
+    sums = np.lib.stride_tricks.sliding_window_view(by_day, span, axis=0).sum(axis=2)
+    most, traffic = sums[RECENT_DAYS:].max(axis=0), sums.max(axis=1)  # the commonest trait tells a busy day
+    return Surge(sums[0], most, (most + 1) * max(traffic[0] / max(np.median(traffic[RECENT_DAYS:]), 1), 1.0))

@@ -14,7 +14,7 @@ from .engine import Engine
 
 _HABITS = record_of(SIGNALS)
 _AMOUNTS = (0, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100, np.inf)
-_RARE = 0.05
+_RARE, _BULK = 0.05, 5
 
 
 def traits_of(engine: Engine, numbers: Array, unit: float) -> dict[str, Array]:
@@ -64,4 +64,5 @@ def traits_of(engine: Engine, numbers: Array, unit: float) -> dict[str, Array]:
         traits[f"a {party} that is under a week old"] = somebody & (time - began < 7 * DAY)
         idle = gap(graph.payment_chains["previous"][2 * numbers + way])
         traits[f"a {party} that had been idle for a month, or for ever"] = somebody & ~(idle < 30 * DAY)
-    return traits
+    # A run of salaries is one decision, however many payments. One account's burst is for its scores to find.
+    return {words: has & ~(habits["payments_hour"] >= _BULK) for words, has in traits.items()}
