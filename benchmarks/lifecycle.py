@@ -44,7 +44,7 @@ from ringfence.training.recipe import Recipe
 PARTS = ("detection", "swap", "evasion", "federation")
 CUSTOMERS, HISTORY_DAYS, QUIET_DAYS, WAVE_DAYS, EFFORT = 1200, 40, 30, 4, 0.15
 # The monitor's limits were chosen on the first of each alone.
-TUNING_SEEDS, SEEDS = (100, 101, 102), (1, 2, 3)
+TUNING_SEEDS, SEEDS = tuple(range(100, 112)), (1, 2, 3)
 TUNING_PATTERNS = ("card_testing", "skimming", "parcel_texts")
 FLAGS = ("cluster", "input_drift", "score_drift")
 SWAPS = (("promote", "v2"), ("rollback",), ("promote", "v2"), ("rollback",))

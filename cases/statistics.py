@@ -11,7 +11,6 @@ from ..core.decision import ACTIONS
 from ..core.tables import Array
 from ..cypher import statement
 from ..engine.drift import FEWEST_FOR_DRIFT, stability_index
-from ..engine.drift import usual_bands as usual_bands
 from ..graph.schema import NO_CURRENCY
 from ..graph.store import Store
 

@@ -220,11 +220,11 @@ class Monitor:
 
     def _new_clusters(self, days: list[list[_Slot]], current: int) -> Iterator[Finding]:
         counts = np.array([sum(slot.rule_counts for slot in day) for day in days])
-        by_span = {span: surges.surge_of(counts, span) for span in surges.SPANS}
+        by_span = {span: surges.surge_of(counts, span) for span in surges.LEAST_SURPRISE}
         # A cluster keeps its description for as long as that holds.
         known, tried = [self._clusters[own.subject] for own in self.findings if own.kind == "cluster"], []
         for span, surge in by_span.items():
-            strange = np.flatnonzero((surprise := surge.surprise()) > surges.LEAST_SURPRISE)
+            strange = np.flatnonzero((surprise := surge.surprise()) > surges.LEAST_SURPRISE[span])
             strange = strange[np.lexsort((-surprise[strange], ~np.isin(strange, known)))]
             tried += [(span, rule) for rule in strange[:_MOST_TRIED].tolist()]
         if not tried:
@@ -237,7 +237,7 @@ class Monitor:
             surge, parts = by_span[span], surges.rules(len(words))[rule]
             members = (alike := traits[:, parts].all(axis=1)) & (ages < span)
             # What another cluster has explained surprises no more.
-            if surge.surprise(rule, 1 - told[members].sum() / max(members.sum(), 1)) > surges.LEAST_SURPRISE:
+            if surge.surprise(rule, 1 - told[members].sum() / max(members.sum(), 1)) > surges.LEAST_SURPRISE[span]:
                 told |= alike
                 self._clusters[subject := "; ".join(words[part] for part in dict.fromkeys(parts.tolist()))] = rule
                 ids = [own.id for own in self._lookup(payments["seq"][numbers[members][-_EXAMPLES:]].tolist()).values()]

@@ -13,8 +13,7 @@ import numpy as np
 from ..core.tables import Array
 from .drift import RECENT_DAYS
 
-LEAST_SURPRISE = 7.0
-SPANS = (1, RECENT_DAYS)  # in days: the longer finds a trickle
+LEAST_SURPRISE = {1: 7.0, RECENT_DAYS: 13.0}  # by span in days: the longer finds a trickle
 _LEAST_GROWTH = 2.0
 
 

@@ -48,7 +48,8 @@ class Retraining(Section, frozen=True):
     def recipe(self, live: Mapping[str, Any]) -> Recipe:
         """That of the live model's card."""
         delay = round(live.get("label_delay_days", Recipe.label_delay / clock.DAY) * clock.DAY)
-        return Recipe(live.get("seed", 0), delay, frozenset(live.get("without", ())), self.effort)
+        without, harden = frozenset(live.get("without", ())), live.get("hardened", Recipe.harden)
+        return Recipe(live.get("seed", 0), delay, without, self.effort, harden=harden)
 
     def verdict(self, standing: Standing) -> str | None:
         """It is given once. Asking each day until the answer was yes would promote by chance."""

@@ -1,14 +1,12 @@
 """The REST API. Scoring, explanations and verdicts are passed on to the gRPC service with the caller's own key."""
 
 import io
-import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
-from google.protobuf import json_format
 
 from ...cases import entities, queue
 from ...cases.case_file import CaseEvent, CaseFile, read_case
@@ -20,6 +18,7 @@ from ...core.errors import InvalidInput
 from ...core.monitoring import Monitoring
 from ...core.status import Load, Status
 from ...proto import ringfence_pb2 as pb
+from ...proto.from_json import UNREADABLE, from_json
 from .. import wire
 from ..printing import write_csv
 from .backend import INVESTIGATE, Backend, Caller
@@ -79,13 +78,12 @@ def _body(kind: Any) -> Any:
             if len(content) > LARGEST_BODY:
                 raise InvalidInput("body", f"is larger than {LARGEST_BODY // 2**20} MB")
         try:
-            if issubclass(kind, msgspec.Struct):
-                return msgspec.json.decode(content, type=kind)
-            # Numbers stay text, so that an amount keeps every digit.
-            if not isinstance(fields := json.loads(content, parse_float=str, parse_int=str), dict):
-                raise InvalidInput("body", "must be a JSON object")
-            return json_format.ParseDict(fields, kind())
-        except (ValueError, RecursionError, msgspec.DecodeError, json_format.ParseError) as error:
+            return (
+                msgspec.json.decode(content, type=kind)
+                if issubclass(kind, msgspec.Struct)
+                else from_json(kind, content)
+            )
+        except (*UNREADABLE, msgspec.DecodeError) as error:
             raise InvalidInput("body", str(error)) from None
 
     return Depends(parse)

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from helpers import pay
 
-from ringfence.cases.statistics import read_statistics, usual_bands
+from ringfence.cases.statistics import read_statistics
 from ringfence.core.decision import Components, Decision
+from ringfence.engine.drift import usual_bands
 from ringfence.engine.journal import Entry
 
 
