@@ -18,8 +18,9 @@ def _source_digest() -> str:
     return hashlib.sha256(b"".join(source for source in sources if b"\n@kernel" in source)).hexdigest()[:16]
 
 
+SOURCE_DIGEST = _source_digest()
 _numba: Any = numba  # its type stubs lack the settings used here
-_numba.config.CACHE_DIR = str(cache_dir() / "kernels" / _source_digest())
+_numba.config.CACHE_DIR = str(cache_dir() / "kernels" / SOURCE_DIGEST)
 
 
 def kernel(function: Function) -> Function:

@@ -1,5 +1,9 @@
 """The flat, growable structures that all live state is made of."""
 
+import math
+import mmap
+import sys
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,17 +16,34 @@ Record: TypeAlias = Any
 
 NONE = -1
 NEVER = 2**31 - 1
+_STEP, _LARGE_BYTES, _RESERVED_BYTES, _MAP_NORESERVE = 1024, 2**22, 2**34, 0x4000
 
 SLOT = np.dtype([("key", "u8"), ("row", "i4")], align=True)
 CHAIN = np.dtype([("previous", "i4"), ("jump", "i4"), ("depth", "i4")], align=True)
 
 
+def roomy(rows: int, like: Array) -> Array:
+    """Zeros. A large table reserves addresses to grow into, which take no memory: a copy would hold payments up."""
+    shape, row_bytes = like.shape[1:], like.itemsize * math.prod(like.shape[1:])
+    if rows * row_bytes < _LARGE_BYTES or sys.platform != "linux":
+        return np.zeros((rows, *shape), like.dtype)
+    room = max(_RESERVED_BYTES // row_bytes, 2 * rows)
+    reserved = mmap.mmap(-1, room * row_bytes, mmap.MAP_PRIVATE | _MAP_NORESERVE)
+    with suppress(OSError):  # a kernel without huge pages
+        reserved.madvise(mmap.MADV_HUGEPAGE)
+    return np.ndarray((room, *shape), like.dtype, reserved)[:rows]
+
+
 def grown(array: Array, rows: int, blank: Array | None = None) -> Array:
-    """The array, or a larger copy if it has room for fewer rows."""
+    """The array, or a longer one that begins with it, if it has room for fewer rows."""
     if rows <= len(array):
         return array
-    larger = np.zeros((max(rows, len(array) * 3 // 2, 1024), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
+    rows, whole = int(rows), array.base
+    if isinstance(getattr(whole, "base", None), mmap.mmap) and rows <= len(whole):
+        larger = whole[: rows + _STEP]
+    else:
+        larger = roomy(max(rows, len(array) * 3 // 2, _STEP), array)
+        larger[: len(array)] = array
     if blank is not None:
         larger[len(array) :] = blank
     return larger

@@ -33,22 +33,22 @@ class GraphWriter:
     def write_batch(self) -> Stamp:
         stamp = self.stamp()
         entries = self._journal.entries(stamp.cursor, BATCH)
-        set_aside = self._write(entries) if entries else 0
-        return Stamp(stamp.cursor + len(entries), stamp.set_aside + set_aside)
+        return Stamp(entries[-1].seq, stamp.set_aside + self._write(stamp.cursor, entries)) if entries else stamp
 
     def catch_up(self, progress: Callable[[int], None]) -> Stamp:
         while (stamp := self.write_batch()).cursor < self._journal.head():
             progress(self._journal.head() - stamp.cursor)
         return stamp
 
-    def _write(self, entries: Sequence[Entry]) -> int:
+    def _write(self, after: int, entries: Sequence[Entry]) -> int:
         """Halves a refused batch until the event at fault stands alone. Returns how many were set aside."""
-        span = self._journal.id, entries[0].seq - 1, entries[-1].seq
+        span = self._journal.id, after, entries[-1].seq
         try:
             self._store.append(*span, self._batch(entries).statements())
         except Refused as refusal:
             if len(entries) > 1:
-                return self._write(entries[: len(entries) // 2]) + self._write(entries[len(entries) // 2 :])
+                half = len(entries) // 2
+                return self._write(after, entries[:half]) + self._write(entries[half - 1].seq, entries[half:])
             self._store.append(*span, [(statement("set_aside"), [{"seq": entries[0].seq, "cause": str(refusal)}])])
             return 1
         return 0

@@ -1,25 +1,23 @@
-"""An engine that follows a home's journal. The service runs it as a Ray actor."""
+"""An engine that follows a home's journal."""
 
-import gc
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit
 
 from ..core.decision import Reason
-from ..core.events import PolicyChange
 from ..core.home import Home
-from ..core.rows import ROW, heads, in_replay_order, to_rows
+from ..core.rows import ROW, events_at, heads
 from ..core.tables import Array
 from ..fusion.reasons import describe
-from ..graph.omitting import warm_omitting
-from ..intel.matching import THING
 from .answers import DECISION_WITH_EVIDENCE, NO_ANSWER, Answer, Answerer, decode_answers, encode_answers
+from .archive import Archive, RemoteArchive
 from .engine import Engine, scored_kinds
 from .journal import Epoch, Journal
-from .model import load_model
 from .panel import Scores
-from .policies import parsed, policy_at
+from .policies import parsed
+from .snapshots import Snapshots
 
 _POLICIES_KEPT = 4
 _OF_BASELINE = (
@@ -37,6 +35,17 @@ class Asked(NamedTuple):
     policy: int  # its seq
     fits: bytes  # for each event that is to be answered, and each rule
 
+    @property
+    def count(self) -> int:
+        return len(self.wants) - self.wants.count(NO_ANSWER)
+
+    def share(self, start: int, stop: int) -> "Asked":
+        """The same events, with only these of the answers wanted."""
+        wants, rules = np.frombuffer(self.wants, np.uint8), len(self.fits) // max(self.count, 1)
+        own, places = np.zeros_like(wants), np.flatnonzero(wants)[start:stop]
+        own[places] = wants[places]
+        return self._replace(wants=own.tobytes(), fits=self.fits[start * rules : stop * rules])
+
 
 class Recomputed(NamedTuple):
     answer: Answer
@@ -46,54 +55,45 @@ class Recomputed(NamedTuple):
 
 
 class EngineHost:
-    def __init__(self, home: Home, epoch: Epoch) -> None:
-        self.journal, self.epoch, self.position = Journal(home), epoch, 0
-        self.engine = Engine(load_model(home, epoch.model_version))
+    def __init__(self, source: Home | RemoteArchive, epoch: Epoch) -> None:
+        self.archive = Archive(source, epoch) if isinstance(source, Home) else source
+        self.epoch, self.position, self.engine = epoch, 0, Engine(self.archive.model())
         self._answerers: dict[int, Answerer] = {}
+
+    @property
+    def journal(self) -> Journal:
+        assert isinstance(self.archive, Archive)
+        return self.archive.journal
+
+    @cached_property
+    def snapshots(self) -> Snapshots | None:
+        if isinstance(self.archive, Archive):
+            return Snapshots(self.archive.home, self.archive.journal, self.epoch)
+        return None
 
     def answerer(self, policy: int) -> Answerer:
         """For the policy at that seq."""
         if policy not in self._answerers:
-            change = self.journal.at([policy])[policy].event if policy else None
-            answerer = Answerer(self.engine, parsed(change.text) if isinstance(change, PolicyChange) else None)
+            answerer = Answerer(self.engine, parsed(text) if (text := self.archive.policy(policy)) else None)
             self._answerers = dict(list(self._answerers.items())[-_POLICIES_KEPT:]) | {policy: answerer}
         return self._answerers[policy]
 
-    def warm(self, through: int) -> None:
-        """Loads history, then runs every kernel once so that no payment waits for the compiler."""
-        self.catch_up(through)
-        nobody = np.zeros(len(self.engine.panels), ROW)
-        nobody["kind"] = list(self.engine.panels)
-        self.engine.apply(nobody[:0])
-        answerer = self.answerer(policy_at(self.journal)[0])
-        for scores in self.engine.judge(nobody).values():
-            answerer.answers(scores, np.ones(1, bool))
-        self.engine.threats.match_now(np.zeros(0, THING), 0)
-        warm_omitting()
-        gc.freeze()
+    def catch_up(self, through: int, **beside: object) -> Array:
+        """Starts from a snapshot if it can, as does what was saved `beside` it. Returns the rows that it took after."""
+        if self.position == 0 and through and self.snapshots:
+            self.position = self.snapshots.restore(through, {"engine": self.engine} | beside)
+        return self.step_through(through)
 
-    def catch_up(self, through: int) -> Array:
-        """Returns the rows that it took in."""
+    def step_through(self, through: int) -> Array:
         if through <= self.position:
             return np.zeros(0, ROW)
-        rows = to_rows(self.journal.for_engine(self.epoch, self.position, through))
-        self.engine.apply(rows := in_replay_order(rows, self.epoch.rebuilt_through))
+        self._apply(rows := self.archive.rows(self.position, through))
         self.position = through
         return rows
 
-    def follow(self, through: int) -> None:
-        self.catch_up(through)
-
-    def step(self, asked: Asked, after: int, through: int) -> bytes:
-        """The events are about to be journaled, between `after` and `through`."""
-        self.catch_up(after)
-        rows, wanted = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8) != NO_ANSWER
-        self.position = through
-        return self._answers(self.engine.step(rows, wanted), asked)
-
     def dry_run(self, asked: Asked, after: int) -> bytes:
         self.catch_up(after)
-        return self._answers(self.engine.judge(np.frombuffer(asked.rows, ROW)), asked)
+        return self._answer(asked)
 
     def explain(self, asked: Asked, through: int) -> Recomputed:
         """For one event."""
@@ -119,6 +119,13 @@ class EngineHost:
             if values[at] == values[at]
         ]
         return decode_answers(self._answers({panel.kind: scores}, asked))[0], baseline
+
+    def _apply(self, rows: Array) -> None:
+        self.engine.apply(rows)
+
+    def _answer(self, asked: Asked) -> bytes:
+        rows, wanted = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8) != NO_ANSWER
+        return self._answers(self.engine.judge(events_at(rows, wanted)), asked)
 
     def _answers(self, scores: dict[int, Scores], asked: Asked) -> bytes:
         rows, wants = np.frombuffer(asked.rows, ROW), np.frombuffer(asked.wants, np.uint8)

@@ -4,19 +4,23 @@ import itertools
 import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, Self, TypeVar
 
 import msgspec
 
 from ..core import clock
 from ..core.decision import BASELINE_VERSION, Decision, decode_decision, encode_decision
+from ..core.erasures import Erasures
 from ..core.errors import InvalidInput, NotFound, RingfenceError, Unavailable
 from ..core.events import (
     SUBJECTS,
     Base,
     Event,
+    Identified,
+    Label,
     ModelChange,
+    Outcome,
     Rebuild,
     Rescore,
     Scored,
@@ -28,16 +32,22 @@ from ..core.home import Home, require_format
 
 FORMAT = 1
 _TABLES = (
-    "CREATE TABLE about (id TEXT, hash_key_fingerprint TEXT, last_imported INTEGER)",
+    "CREATE TABLE about (id TEXT, hash_key_fingerprint TEXT, last_imported INTEGER, pruned_before INTEGER)",
     "CREATE TABLE events (seq INTEGER PRIMARY KEY, key TEXT NOT NULL UNIQUE, imported INTEGER NOT NULL,"
     " body BLOB NOT NULL, decision BLOB)",
-    "CREATE TABLE epochs (seq INTEGER PRIMARY KEY, model_version TEXT NOT NULL, rebuilt_through INTEGER NOT NULL)",
+    "CREATE TABLE epochs (seq INTEGER PRIMARY KEY, model_version TEXT NOT NULL, rebuilt_through INTEGER NOT NULL,"
+    " since INTEGER NOT NULL)",
+    "CREATE TABLE crashes (seq INTEGER PRIMARY KEY, stage INTEGER NOT NULL)",  # events that the engine dies of
     "CREATE TABLE degraded (seq INTEGER PRIMARY KEY)",  # answers that the engine has yet to look at
     "CREATE INDEX decided ON events (seq) WHERE decision IS NOT NULL",
 )
+# Erased data must not linger in free pages. The log is long, as `checkpoint` keeps what is left to copy short.
+_PRAGMAS = "journal_mode = WAL", "synchronous = FULL", "secure_delete = ON", "cache_size = -65536"
+_PRAGMAS += "wal_autocheckpoint = 16000", "journal_size_limit = 134217728"
+TAKING, SCORING = 1, 2  # what the engine was doing when it died
 _COLUMNS = "SELECT seq, body, decision, imported FROM events"
 _IN = "IN (SELECT value FROM json_each(?))"
-_END = 2**62
+_END, _PAGE = 2**62, 10_000
 
 Kind = TypeVar("Kind", bound=Base)
 
@@ -54,11 +64,21 @@ class Epoch(NamedTuple):
 
     model_version: str = BASELINE_VERSION
     rebuilt_through: int = 0
+    since: int = 0  # what was past its retention at that rebuild is left out
 
     def after(self, event: Event) -> "Epoch":
         if isinstance(event, ModelChange):
             return self._replace(model_version=event.version)
-        return self._replace(rebuilt_through=event.through) if isinstance(event, Rebuild) else self
+        if isinstance(event, Rebuild):
+            return self._replace(rebuilt_through=event.through, since=max(self.since, event.since))
+        return self
+
+
+def outlived(event: Event, since: int) -> bool:
+    """What is known of an account, its links and verdicts, outlives its payments and sessions."""
+    if event.time >= since:
+        return False
+    return event.subject != "account" if isinstance(event, Label) else isinstance(event, Identified | Outcome)
 
 
 def _entry(seq: int, body: bytes, decision: bytes | None, imported: int) -> Entry:
@@ -70,10 +90,11 @@ class Journal:
 
     def __init__(self, home: Home) -> None:
         fingerprint = home.cards().fingerprint
+        self.erasures = Erasures(home)
         home.journal.touch(mode=0o600)
         self._db = sqlite3.connect(home.journal, isolation_level=None, timeout=30, check_same_thread=False)
         try:
-            self._db.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA cache_size = -65536")
+            self._db.executescript("".join(f"PRAGMA {pragma};" for pragma in _PRAGMAS))
             if self._one("PRAGMA user_version") == 0:
                 self._create(fingerprint)
             require_format(str(home.journal), self._one("PRAGMA user_version"), FORMAT)
@@ -93,16 +114,22 @@ class Journal:
         return self._one("SELECT coalesce(max(seq), 0) FROM events")
 
     def epoch(self, at: int = _END) -> Epoch:
-        query = "SELECT model_version, rebuilt_through FROM epochs WHERE seq <= ? ORDER BY seq DESC LIMIT 1"
+        query = "SELECT model_version, rebuilt_through, since FROM epochs WHERE seq <= ? ORDER BY seq DESC LIMIT 1"
         return Epoch(*self._db.execute(query, (at,)).fetchone() or ())
+
+    def bounds(self) -> tuple[int, int]:
+        """The head, and the time before which events have been pruned."""
+        return self._db.execute(
+            "SELECT (SELECT coalesce(max(seq), 0) FROM events), pruned_before FROM about"
+        ).fetchone()
 
     def awaits_rebuild(self) -> bool:
         return self._one("SELECT last_imported FROM about") > self.epoch().rebuilt_through
 
-    def next_rebuild(self, cause: str | None = None, author: str | None = None) -> Rebuild | None:
+    def next_rebuild(self, cause: str | None = None, author: str | None = None, since: int = 0) -> Rebuild | None:
         if cause is None and not self.awaits_rebuild():
             return None
-        return Rebuild(time=clock.now(), stamped=True, through=self.head(), cause=cause, author=author)
+        return Rebuild(time=clock.now(), stamped=True, through=self.head(), since=since, cause=cause, author=author)
 
     def append(self, entries: Sequence[Entry]) -> None:
         """Durable once it returns."""
@@ -120,9 +147,25 @@ class Journal:
                 if decision and isinstance(event, Rescore):
                     self._db.execute("DELETE FROM degraded WHERE seq = ?", (event.of,))
                 if isinstance(event, ModelChange | Rebuild):
-                    self._db.execute("INSERT INTO epochs VALUES (?, ?, ?)", (seq, *self.epoch().after(event)))
+                    self._db.execute("INSERT INTO epochs VALUES (?, ?, ?, ?)", (seq, *self.epoch().after(event)))
             if imported := [entry.seq for entry in entries if entry.imported]:
                 self._db.execute("UPDATE about SET last_imported = ?", imported[-1:])
+
+    def checkpoint(self) -> None:
+        """Copies the log into the file, beside the writer, which would otherwise stall to do it."""
+        with suppress(sqlite3.OperationalError):  # the writer reports a full disk
+            self._one("PRAGMA wal_checkpoint(PASSIVE)")
+
+    def crashes(self) -> dict[int, int]:
+        return dict(self._db.execute("SELECT seq, stage FROM crashes"))
+
+    def set_aside(self, seq: int, stage: int) -> None:
+        with self._writing():
+            self._db.execute("INSERT OR REPLACE INTO crashes VALUES (?, ?)", (seq, stage))
+
+    def stop_rescoring(self, seqs: Iterable[int]) -> None:
+        with self._writing():
+            self._db.executemany("DELETE FROM degraded WHERE seq = ?", zip(seqs))
 
     def find(self, keys: Iterable[str]) -> dict[str, Entry]:
         query = f"SELECT key, seq, body, decision, imported FROM events WHERE key {_IN}"
@@ -170,9 +213,16 @@ class Journal:
         )
 
     def for_engine(self, epoch: Epoch, after: int, through: int) -> Iterator[tuple[int, Event]]:
+        """In pages: one long read would keep the log from being emptied."""
         query = "SELECT seq, body FROM events WHERE seq > ? AND seq <= ? AND (seq <= ? OR NOT imported)"
-        for seq, body in self._db.execute(query, (after, through, epoch.rebuilt_through)):
-            yield seq, decode_event(body)
+        fatal = {seq for seq, stage in self.crashes().items() if stage == TAKING}
+        for start in range(after, through, _PAGE):
+            for seq, body in self._db.execute(
+                query, (start, min(start + _PAGE, through), epoch.rebuilt_through)
+            ).fetchall():
+                event = decode_event(body)
+                if seq not in fatal and not (seq <= epoch.rebuilt_through and outlived(event, epoch.since)):
+                    yield seq, event
 
     def scored(self, subject: str, source: str, id: str) -> tuple[Entry | None, Entry | None]:
         """An event's own entry, and the one with its decision: the same, unless it was stored before it was scored."""
@@ -211,7 +261,7 @@ class Journal:
             if self._one("PRAGMA user_version") == 0:  # unless another process was first
                 for table in _TABLES:
                     self._db.execute(table)
-                self._db.execute("INSERT INTO about VALUES (?, ?, 0)", (str(uuid.uuid4()), fingerprint))
+                self._db.execute("INSERT INTO about VALUES (?, ?, 0, 0)", (str(uuid.uuid4()), fingerprint))
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")
 
     def _one(self, query: str) -> int:

@@ -1,15 +1,18 @@
 """Hindsight, in the background and with an engine of its own: it keeps rings and risks up to date in Neo4j."""
 
 import os
+import shutil
+import time
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..core.clock import DAY
+from ..core.clock import DAY, SECOND, parse_duration
 from ..core.events import Payment
 from ..core.home import Home
 from ..core.rows import ACCOUNT_LABEL, PAYMENT, PAYMENT_LABEL, ROW, VOID
+from ..core.settings import settings
 from ..core.tables import Array, grown
 from ..graph import ring_store
 from ..graph.batch import Batch, Risks
@@ -21,69 +24,104 @@ from ..graph.rings import FoundRing
 from ..graph.store import Store
 from .host import EngineHost
 from .journal import Journal
-from .look_back import LookBack
+from .look_back import LookBack, Things
 from .ratings import rate_sessions
 from .ring_search import PaymentLabels, search_rings
+from .snapshots import state_of
+from .supervisor import EngineSettings
 
 WINDOW = 45 * DAY
 # A ring that has been quiet for so long is left as it is: part of it may lie before the window.
 SETTLED = 25 * DAY
 MOST_SEARCHED = 500_000
 FIRST_SEARCH = 200_000  # payments, however old, so that imported history shows its rings
+FEWEST_FOR_SNAPSHOT = 2_000  # new events
 _SCORED_AT_ONCE = 4_096
 _RATED_AT_ONCE = 5_000
 _FOR_RINGS = (PAYMENT, PAYMENT_LABEL, ACCOUNT_LABEL, VOID)
 
 
+def _has_room(home: Home, host: EngineHost) -> bool:
+    """A snapshot must never take the space that the journal needs."""
+    size = sum(getattr(value, "nbytes", 0) for value in state_of(host.engine).values())
+    return shutil.disk_usage(home.snapshots).free > 2 * size
+
+
+class _Learned:
+    """What the job has made of the events so far. It is saved beside the engine."""
+
+    def __init__(self) -> None:
+        self.log_odds, self.labels, self.things = np.zeros(0), PaymentLabels(np.zeros(0, ROW)), Things()
+        self.searched = 0
+
+
 class RingJob:
+    """As its engine answers no payment, it writes the snapshots too."""
+
     def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
         os.nice(niceness)
         self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
-        self._host: EngineHost | None = None
-        self._searched = 0
+        every = settings(home, "engine", EngineSettings).snapshot_every
+        self._snapshot_seconds = parse_duration("snapshot_every", every) / SECOND
+        self.host: EngineHost | None = None
 
     def work(self) -> int:
         """Returns the last event that it has searched. It stays behind Neo4j, whose nodes it adds to."""
         through = self._store.stamp(self._journal.id).cursor
         epoch = self._journal.epoch(through)
-        if self._host is None or self._host.epoch != epoch:
-            self._host, self._searched = EngineHost(self._home, epoch), 0
-            self._log_odds, self._untold = np.zeros(0), np.zeros(0, ROW)
-            self._labels, self._look_back = PaymentLabels(np.zeros(0, ROW)), LookBack(self._host, self._store)
+        if self.host is None or self.host.epoch != epoch:
+            self.host = None  # its memory is freed first
+            self.host, self._learned, self._untold = EngineHost(self._home, epoch), _Learned(), np.zeros(0, ROW)
+            self._look_back = LookBack(self.host, self._store, self._learned.things)
             self._written: dict[str, dict[str, Any]] = {}
-        if through < self._host.position:  # Neo4j was restored, and is catching up
-            self._host = None
+        host, learned = self.host, self._learned
+        if through < host.position:  # Neo4j was restored, and is catching up
+            self.host = None
             return 0
-        self._untold = np.concatenate([self._untold, self._host.catch_up(through)])  # kept, should Neo4j fail
-        self._labels.take(self._untold)
+        taken = host.catch_up(through, rings=learned)
+        self._untold = np.concatenate([self._untold, taken]) if len(self._untold) else taken  # kept, should Neo4j fail
+        learned.labels.take(self._untold)
         self._look_back.take(self._untold)
-        rate_sessions(self._host, self._untold, self._store)
-        if self._host.engine.index.payment_count and (
-            self._searched == 0 or np.isin(self._untold["kind"], _FOR_RINGS).any()
+        rate_sessions(host, self._untold, self._store)
+        if host.engine.index.payment_count and (
+            not learned.searched or np.isin(self._untold["kind"], _FOR_RINGS).any()
         ):
-            self._search(self._host)
-        self._searched, self._untold = through, self._untold[:0].copy()
+            self._search(host)
+        learned.searched, self._untold = through, np.zeros(0, ROW)
+        self._save(host)
         return through
+
+    def _save(self, host: EngineHost) -> None:
+        if (snapshots := host.snapshots) is None or host.epoch != self._journal.epoch():
+            return
+        snapshots.tidy()
+        position, path = next(iter(snapshots.stored().items()), (0, None))
+        due = path is None or time.time() - path.stat().st_mtime >= self._snapshot_seconds
+        if due and host.position - position >= FEWEST_FOR_SNAPSHOT and _has_room(self._home, host):
+            snapshots.save(host.position, {"engine": host.engine, "rings": self._learned})
+            if host.epoch != self._journal.epoch():  # an erasure came in between
+                snapshots.stored()[host.position].unlink()
 
     def _search(self, host: EngineHost) -> None:
         index = host.engine.index
-        times, first = index.payments["time"], self._searched == 0
+        times, first = index.payments["time"], self._learned.searched == 0
         in_window = times >= times.max() - WINDOW
         in_window[-FIRST_SEARCH:] |= first
         payments = np.flatnonzero(in_window)[-MOST_SEARCHED:].astype(np.int32)
         self._score(host, payments if first else flows_of(index, payments)["payment"], rate=first)
-        found = search_rings(host.engine, payments, self._log_odds, self._labels)
+        found = search_rings(host.engine, payments, np.nan_to_num(self._learned.log_odds), self._learned.labels)
         settled = int(times[payments].min()) + (WINDOW - SETTLED if len(payments) < index.payment_count else 0)
         settled = min(settled, int(times.max()) - DAY)
         self._keep(index, [ring for ring in found if times[ring.payments[-1]] >= settled], payments, settled)
 
     def _score(self, host: EngineHost, payments: Array, *, rate: bool) -> None:
-        self._log_odds = grown(self._log_odds, host.engine.index.payment_count, np.nan)
-        payments = payments if rate else payments[np.isnan(self._log_odds[payments])]
+        self._learned.log_odds = grown(self._learned.log_odds, host.engine.index.payment_count, np.nan)
+        payments = payments if rate else payments[np.isnan(self._learned.log_odds[payments])]
+        payments = payments[~np.isin(host.engine.index.payments["seq"][payments], list(self._journal.crashes()))]
         parts = [payments[start : start + _SCORED_AT_ONCE] for start in range(0, len(payments), _SCORED_AT_ONCE)]
         risks = []
         for part in parts:
-            self._log_odds[part] = (scores := host.engine.payments.score(part)).log_odds
+            self._learned.log_odds[part] = (scores := host.engine.payments.score(part)).log_odds
             risks.append(host.answerer(0).risks(scores))
         if rate and risks:
             self._rate(host, payments, np.concatenate(risks))
@@ -91,7 +129,7 @@ class RingJob:
     def _rate(self, host: EngineHost, payments: Array, risks: Array) -> None:
         """Imported history has no decisions, yet its accounts need a risk: from their latest and riskiest payments."""
         index = host.engine.index
-        chosen = self._log_odds[payments] > host.engine.model.thresholds.step_up
+        chosen = self._learned.log_odds[payments] > host.engine.model.thresholds.step_up
         for nodes in index.parties[payments].T:
             chosen[len(nodes) - 1 - np.unique(nodes[::-1], return_index=True)[1]] = True
         seqs, risks = index.payments["seq"][payments[chosen]].tolist(), risks[chosen].tolist()

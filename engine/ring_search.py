@@ -14,16 +14,17 @@ class PaymentLabels:
     """Each payment's latest label. The index keeps frauds only, and a ring must also respect what was cleared."""
 
     def __init__(self, rows: Array) -> None:
-        self._fraud: dict[int, bool] = {}
+        self._keys, self._fraud = np.zeros(0, np.uint64), np.zeros(0, bool)
         self.take(rows)
 
     def take(self, rows: Array) -> None:
-        labels = rows[rows["kind"] == PAYMENT_LABEL]
-        self._fraud.update(zip(labels["key"].tolist(), (labels["flag"] != GENUINE).tolist(), strict=True))
+        if len(labels := rows[rows["kind"] == PAYMENT_LABEL][::-1]):
+            self._keys, latest = np.unique(np.concatenate([labels["key"], self._keys]), return_index=True)
+            self._fraud = np.concatenate([labels["flag"] != GENUINE, self._fraud])[latest]
 
     def by_number(self, index: LiveIndex) -> Array:
-        labels, numbers = np.full(index.payment_count, np.nan), index.payment_numbers(list(self._fraud))
-        labels[numbers[numbers != NONE]] = np.array(list(self._fraud.values()))[numbers != NONE]
+        labels, numbers = np.full(index.payment_count, np.nan), index.payment_numbers(self._keys)
+        labels[numbers[numbers != NONE]] = self._fraud[numbers != NONE]
         return labels
 
 

@@ -3,21 +3,22 @@
 import asyncio
 import logging
 import math
+import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
-
-from ray.exceptions import RayError
 
 from ..core import clock
 from ..core.decision import Decision
 from ..core.errors import Overloaded, Unavailable
 from ..core.events import Event, ModelChange, Rebuild, Scored
 from ..core.home import Home
+from ..core.priority import come_first
 from .answers import DECISION, NO_ANSWER, decode_answers
 from .journal import Entry, Journal
 from .policies import next_policy, referee_at
+from .sharing import Sharing, answers_in
 from .supervisor import EngineSupervisor
 from .turn import Request, Result, Turn, ask_about, complete
 
@@ -26,6 +27,7 @@ MOST_WAITING = 50_000
 LONGEST_WAIT_S = 30.0
 _RESCORED_AT_ONCE = 32  # few, as live payments wait behind them
 _RESCORE_PAUSE_S = 0.5
+_CHECKPOINT_PAUSE_S = 0.5
 # Kept back from a caller's deadline, to commit and deliver a degraded answer.
 _RESERVE_SHARE, _LEAST_RESERVE_S, _MOST_RESERVE_S = 0.25, 0.005, 0.5
 
@@ -35,6 +37,7 @@ log = logging.getLogger(__name__)
 class Sequencer:
     def __init__(self, home: Home, journal: Journal) -> None:
         self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake)
+        self._home, self._sharing = home, Sharing(self.engine)
         self._recall_referee()
         self._loop = asyncio.get_running_loop()
         self._queue: deque[Request] = deque()
@@ -49,6 +52,15 @@ class Sequencer:
             self.engine.install(await self.engine.warm(self.journal.epoch()))
 
     async def run(self) -> None:
+        come_first()
+        stopped = threading.Event()
+        threading.Thread(target=self._checkpoint, args=[stopped], daemon=True).start()
+        try:
+            await self._take_turns()
+        finally:
+            stopped.set()
+
+    async def _take_turns(self) -> None:
         while True:
             async with self._between_turns:
                 requests = self._take()
@@ -86,7 +98,8 @@ class Sequencer:
 
     async def dry_run(self, events: Sequence[Scored], want: int) -> list[Decision]:
         """Scores each event as if it came next. Nothing is kept."""
-        referee = self.referee
+        self.journal.erasures.refresh()
+        referee, events = self.referee, [self.journal.erasures.event(event) for event in events]
         prospects = [referee.prospect(event) for event in events]
         asked = ask_about([(0, event) for event in events], want, self._policy, prospects)
         answers = decode_answers(await self.ask_engine("dry_run", asked, self.journal.head())) if events else []
@@ -98,19 +111,16 @@ class Sequencer:
 
     async def ask_engine(self, method: str, *arguments: Any) -> Any:
         """For questions that change nothing."""
-        if self.engine.actor is None:
+        if not self.engine.ready:
             raise Unavailable("The engine is restarting")
-        try:
-            answer = await getattr(self.engine.actor, method).remote(*arguments)
-        except RayError as error:
-            raise Unavailable(f"The engine failed: {error}") from None
+        answer = await self.engine.ready[-1].link.call(method, *arguments)
         async with self._between_turns:  # whatever the engine had seen is now journaled
             return answer
 
-    async def rebuild(self, cause: str | None = None, author: str | None = None) -> None:
+    async def rebuild(self, cause: str | None = None, author: str | None = None, since: int = 0) -> None:
         """Brings imported history, or a journal that was edited for some cause, into the live state."""
         async with self._changing:
-            if event := self.journal.next_rebuild(cause, author):
+            if event := self.journal.next_rebuild(cause, author, since):
                 await self._change(event)
 
     async def promote(self, version: str, author: str) -> None:
@@ -127,10 +137,15 @@ class Sequencer:
     async def rescore_degraded(self) -> None:
         """For ever. The first answer stands, and the engine's view of the event is journaled beside it."""
         while True:
-            entries = self.journal.degraded(_RESCORED_AT_ONCE) if self.engine.actor is not None else []
-            began = self._loop.time()
-            if entries:
-                events = [self.journal.subject_of(entry).event for entry in entries]
+            entries = self.journal.degraded(_RESCORED_AT_ONCE) if self.engine.ready else []
+            began, subjects = self._loop.time(), [self.journal.subject_of(entry) for entry in entries]
+            if fatal := [
+                entry.seq for entry, own in zip(entries, subjects, strict=True) if own.seq in self.engine.crashes
+            ]:
+                with suppress(Unavailable):
+                    self.journal.stop_rescoring(fatal)
+            elif entries:
+                events = [own.event for own in subjects]
                 self._queue.append(
                     request := Request(events, DECISION, began + LONGEST_WAIT_S, again=[e.seq for e in entries])
                 )
@@ -141,19 +156,28 @@ class Sequencer:
                     continue
             await asyncio.sleep(_RESCORE_PAUSE_S)
 
+    def _checkpoint(self, stopped: threading.Event) -> None:
+        with Journal(self._home) as journal:
+            while not stopped.wait(_CHECKPOINT_PAUSE_S):
+                journal.checkpoint()
+
     def _recall_referee(self) -> None:
         self._policy, self.referee = referee_at(self.journal, self.journal.head() + 1)
 
     async def _change(self, event: Rebuild | ModelChange) -> None:
         """The old engine answers until the new one is warm."""
-        actor = await self.engine.warm(self.journal.epoch().after(event))
-        async with self._between_turns:
-            self.journal.append([Entry(self.journal.head() + 1, event)])
-            self.engine.install(actor)
+        member = await self.engine.warm(self.journal.epoch().after(event))
+        try:
+            async with self._between_turns:
+                self.journal.append([Entry(self.journal.head() + 1, event)])
+                self.engine.install(member)
+        except BaseException:
+            member.link.close()
+            raise
 
     def _take(self) -> list[Request]:
         taken: list[Request] = []
-        if self.engine.actor is None:
+        if not self.engine.ready:
             now, queue, self._queue = self._loop.time(), self._queue, deque()
             for request in queue:
                 (taken if request.want == NO_ANSWER or request.due <= now else self._queue).append(request)
@@ -164,28 +188,28 @@ class Sequencer:
         return taken
 
     async def _turn(self, requests: list[Request]) -> None:
-        actor, call = self.engine.actor, None
+        call = None
         try:
-            turn = Turn(self.journal, self.referee, requests)
-            if actor is not None and turn.needs_answers:
-                call = asyncio.wrap_future(actor.step.remote(*turn.for_engine(self._policy)).future())
+            turn = Turn(self.journal, self.referee, requests, self.engine.crashes)
+            if self.engine.ready and turn.needs_answers:
+                call = self._sharing.step(*turn.for_engine(self._policy))
                 if await self._in_time(call, requests):
-                    return turn.commit(decode_answers(call.result()))
-                self.engine.wait_out(call)
-            unanswered = turn.commit_without_engine(self._loop.time(), self.journal.epoch().model_version)
+                    return turn.commit(answers_in(call.result()))
+                self._sharing.give_up(call)
+            unanswered = turn.commit_without_engine(self._loop.time())
             self._queue.extendleft(reversed(unanswered))
-            if actor is not None and call is None and turn.entries:
-                actor.follow.remote(turn.entries[-1].seq)
+            if call is None and turn.entries:
+                self._sharing.follow(turn.entries[-1].seq)
         except Exception as error:
             log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
             self._recall_referee()
             if call is not None:
-                self.engine.discard()
+                self.engine.install(None)
             for request in requests:
                 if not request.results.done():
                     request.results.set_exception(Unavailable(str(error)))
 
-    async def _in_time(self, call: asyncio.Future[bytes], requests: list[Request]) -> bool:
+    async def _in_time(self, call: asyncio.Future[Any], requests: list[Request]) -> bool:
         call.add_done_callback(lambda _: self._wake())
         while not call.done() and await self._sleep([*requests, *self._queue], idle=False):
             pass

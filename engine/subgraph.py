@@ -83,6 +83,8 @@ def build_subgraph(scored: Scored, seq: int | None, evidence: Evidence, entries:
     """`seq` is the event's own, unless this is a dry run."""
     nodes, edges = {node.id: node for node in _parties(scored)}, list[Edge]()
     for edge_seq, kind, weight in sorted(evidence, key=lambda edge: edge[1] == THREAT_EDGE):
+        if edge_seq not in entries:  # its import is being undone
+            continue
         event = entries[edge_seq].event
         if isinstance(event, Indicator) and not isinstance(scored, StaffSession):
             ties = list(_threat_path(scored, event, list(nodes.values())))

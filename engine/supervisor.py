@@ -1,98 +1,195 @@
-"""Keeps one warm engine actor at the sequencer's disposal."""
+"""Keeps warm replicas at the sequencer's disposal: on this machine, and on a cluster's other nodes."""
 
 import asyncio
+import itertools
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any
 
+import msgspec
 from ray.exceptions import RayError
 
 from ..core.errors import RingfenceError, Unavailable
 from ..core.home import Home
-from .cluster import start_actor, stop_actor
-from .host import EngineHost
+from ..core.settings import Section, settings
+from .archive import Archive, RemoteArchive
+from .cluster import live_nodes, on_cluster, own_node, start_actor, stop_actor
 from .journal import Epoch, Journal
+from .link import Link
 from .model import load_model
+from .policies import policy_at
+from .replica import Doing, Replica, last_doing
 
 _HUNG_SECONDS = 30
-_HEARTBEAT_SECONDS = 0.5
 _RETRY_SECONDS = 2
 _NEARLY_CAUGHT_UP = 1_000
+_MOST_DEATHS = 6  # in one start, with no event to blame
 
 log = logging.getLogger(__name__)
 
 
+class EngineSettings(Section):
+    replicas: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None  # by default, one for each node
+    snapshot_every: str = "10m"
+
+
+@dataclass(eq=False)
+class Member:
+    actors: list[Any]
+    link: Link
+    trace: Path | None
+    benched: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class EngineSupervisor:
-    """`actor` is None while the engine is behind, slow or being replaced."""
+    """`ready` lacks the replicas that are behind, slow or being replaced."""
 
     def __init__(self, home: Home, journal: Journal, on_ready: Callable[[], None]) -> None:
         self._home, self._journal, self._on_ready = home, journal, on_ready
-        self._recovery: asyncio.Task[None] | None = None
-        self.actor: Any = None
+        self._replicas, self._own_node = settings(home, "engine", EngineSettings).replicas, own_node()
+        self._keepers: dict[tuple[str, int], asyncio.Task[None]] = {}
+        self._suspect, self._numbers = Doing(), itertools.count()
+        self.ready: list[Member] = []
+        self.crashes = journal.crashes()
+        for stale in home.folder("run").glob("*.trace"):
+            stale.unlink()
 
-    async def warm(self, epoch: Epoch) -> Any:
-        """A new engine, which has nearly all of the journal."""
-        load_model(self._home, epoch.model_version)  # here, a damaged model gives a clear error
-        actor = start_actor(EngineHost, self._home, epoch)
-        try:
-            await actor.warm.remote(self._journal.head())
-            await self._catch_up(actor)
-        except RayError as error:
-            raise Unavailable(f"The engine did not start: {error}") from None
-        return actor
+    @property
+    def actor(self) -> Any:
+        return self.ready or None
 
-    def install(self, actor: Any) -> None:
-        """The one before it ends by itself, once it has answered what it was asked."""
-        if self._recovery and self._recovery is not asyncio.current_task():
-            self._recovery.cancel()
-        self.actor, self._recovery = actor, None
+    def warnings(self) -> list[str]:
+        away, found = len(self._keepers) - len(self.ready), []
+        if self.ready and away > 0:
+            found.append(f"{away} of {len(self._keepers)} engine replicas are starting or catching up")
+        if self.crashes:
+            seqs = ", ".join(map(str, sorted(self.crashes)[:10]))
+            found.append(f"{len(self.crashes)} events crashed the engine and are set aside: seq {seqs}")
+        return found
+
+    async def warm(self, epoch: Epoch, node: str | None = None) -> Member:
+        """A new replica, which has nearly all of the journal."""
+        await asyncio.to_thread(load_model, self._home, epoch.model_version)  # here, damage gives a clear error
+        deaths = 0
+        while True:
+            member, known = await self._start(epoch, node or self._own_node), len(self.crashes)
+            try:
+                await member.link.call("warm", self._journal.head(), policy_at(self._journal)[0])
+                await self._catch_up(member)
+                return member
+            except Unavailable as error:
+                at_work, deaths = self._examine(member), deaths + 1 if len(self.crashes) == known else 0
+                self._end(member)
+                if not at_work or deaths == _MOST_DEATHS:
+                    raise Unavailable(f"{error}, as it started. The usual cause is too little memory") from None
+            except asyncio.CancelledError:
+                self._end(member)
+                raise
+
+    def install(self, member: Member | None) -> None:
+        """In the place of all others. None is for when they have seen events that were never journaled."""
+        for keeper in self._keepers.values():
+            keeper.cancel()
+        self.ready = [member] if member else []
+        self._keepers = {(self._own_node, 0): asyncio.create_task(self._keep(self._own_node, member))}
         self._on_ready()
 
-    def wait_out(self, call: Awaitable[Any]) -> None:
-        """Takes the engine out of use until it has finished a call that was late or failed."""
-        actor, self.actor = self.actor, None
-        if actor is not None:
-            self._recovery = asyncio.create_task(self._recover(actor, call))
-
-    def discard(self) -> None:
-        """For an engine that has seen events which were never journaled."""
-        if self._recovery:
-            self._recovery.cancel()
-        self.actor, self._recovery = None, asyncio.create_task(self._replace())
+    def bench(self, link: Link) -> None:
+        """Takes a replica out of use until it has finished what was late, or has been replaced."""
+        for member in self.ready:
+            if member.link is link:
+                self.ready = [other for other in self.ready if other is not member]
+                member.benched.set()
 
     async def watch(self) -> None:
-        """Notices a death between payments."""
+        """Places replicas as nodes come and go."""
         while True:
-            await asyncio.sleep(_HEARTBEAT_SECONDS)
-            if (actor := self.actor) is not None:
-                try:
-                    await actor.follow.remote(0)
-                except RayError:
-                    if actor is self.actor:
-                        log.warning("The engine died, and is being replaced")
-                        self.discard()
+            nodes = await asyncio.to_thread(live_nodes) if on_cluster() else [self._own_node]
+            places = [(nodes[at % len(nodes)], at // len(nodes)) for at in range(self._replicas or len(nodes))]
+            for place in self._keepers.keys() - set(places):
+                self._keepers.pop(place).cancel()
+            for place in set(places) - self._keepers.keys():
+                self._keepers[place] = asyncio.create_task(self._keep(place[0], None))
+            await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _recover(self, actor: Any, call: Awaitable[Any]) -> None:
+    async def _keep(self, node: str, member: Member | None) -> None:
         try:
-            await asyncio.wait_for(call, _HUNG_SECONDS)
-            await self._catch_up(actor)
-        except (RayError, TimeoutError) as error:
-            log.warning("The engine failed, and is being replaced: %s", error)
-            stop_actor(actor)
-            await self._replace()
+            while True:
+                try:
+                    member = member or await self._enlist(await self.warm(self._journal.epoch(), node))
+                    await member.benched.wait()
+                    await asyncio.wait_for(member.link.call("follow", 0), _HUNG_SECONDS)
+                    await self._catch_up(member)
+                    await self._enlist(member)
+                except (RingfenceError, TimeoutError) as error:
+                    log.warning("%s. It is being replaced", str(error) or "The engine hangs")
+                    if member:
+                        self._examine(member)
+                        self._end(member)
+                    member = await asyncio.sleep(0 if member else _RETRY_SECONDS)
+        finally:
+            if member:
+                self.bench(member.link)
+                self._retire(member)
+
+    async def _enlist(self, member: Member) -> Member:
+        if not member.link.lost:
+            member.benched.clear()
+            self.ready = [*self.ready, member]
+            self._on_ready()
         else:
-            self.install(actor)
+            member.benched.set()
+        return member
 
-    async def _replace(self) -> None:
-        while True:
+    async def _start(self, epoch: Epoch, node: str) -> Member:
+        token, trace, source, actors = os.urandom(32), None, self._home, []
+        if node != self._own_node:
+            actors.append(start_actor(Archive, self._home, epoch))
+            source = RemoteArchive(actors[0])
+        else:
+            trace = self._home.folder("run") / f"{next(self._numbers)}.trace"
             try:
-                return self.install(await self.warm(self._journal.epoch()))
-            except RingfenceError as error:
-                log.error("%s", error)
-                await asyncio.sleep(_RETRY_SECONDS)
+                trace.write_bytes(bytes(8 * len(Doing._fields)))
+            except OSError:  # the disk is full
+                trace = None
+        actors.append(start_actor(Replica, source, epoch, trace, self._suspect, node=node))
+        try:
+            address = await actors[-1].listen.remote(token)
+            _, link = await asyncio.get_running_loop().create_connection(lambda: Link(token, self.bench), *address)
+        except (RayError, OSError) as error:
+            raise Unavailable(f"The engine did not start: {error}") from None
+        return Member(actors, link, trace)
 
-    async def _catch_up(self, actor: Any) -> None:
+    async def _catch_up(self, member: Member) -> None:
         while True:
-            await actor.follow.remote(reached := self._journal.head())
+            await member.link.call("follow", reached := self._journal.head())
             if self._journal.head() - reached < _NEARLY_CAUGHT_UP:
                 return
+
+    def _examine(self, member: Member) -> bool:
+        """Whether it failed at work. An event that two replicas in a row fail on, by itself, is set aside."""
+        if not (doing := last_doing(member.trace) if member.trace else Doing()).stage:
+            return False
+        if doing.first == doing.last and (entry := self._journal.at([doing.first]).get(doing.first)):
+            doing = Doing(doing.stage, *[self._journal.subject_of(entry).seq] * 2)
+            if doing == self._suspect:
+                log.error("The event at seq %d crashes the engine, and is set aside", doing.first)
+                self._journal.set_aside(doing.first, doing.stage)
+                self.crashes = self._journal.crashes()
+        self._suspect = doing
+        return True
+
+    def _retire(self, member: Member) -> None:
+        """It first answers what it was asked."""
+        member.link.close()
+        asyncio.get_running_loop().call_later(_HUNG_SECONDS, self._end, member)
+
+    @staticmethod
+    def _end(member: Member) -> None:
+        for actor in member.actors:
+            stop_actor(actor)
+        if member.trace:
+            member.trace.unlink(missing_ok=True)

@@ -1,7 +1,7 @@
 """One turn of the sequencer: the requests that go to the engine in one call, and to the journal in one commit."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 
 from ..core.decision import Components, Decision, Reason
@@ -78,7 +78,7 @@ def complete(
 
 def name_indicator(reasons: list[Reason], answer: Answer, entries: dict[int, Entry]) -> None:
     for seq, _, _ in answer.evidence or ():
-        if isinstance(found := entries[seq].event, Indicator):
+        if seq in entries and isinstance(found := entries[seq].event, Indicator):
             for reason in reasons:
                 if reason.code == "threat_match":
                     reason.text += (
@@ -87,8 +87,9 @@ def name_indicator(reasons: list[Reason], answer: Answer, entries: dict[int, Ent
 
 
 class Turn:
-    def __init__(self, journal: Journal, referee: Referee, requests: Sequence[Request]) -> None:
-        self._journal, self._referee = journal, referee
+    def __init__(self, journal: Journal, referee: Referee, requests: Sequence[Request], fatal: Container[int]) -> None:
+        """The engine is never asked about the events at the `fatal` seqs."""
+        self._journal, self._referee, self._fatal = journal, referee, fatal
         self._admission = Admission(journal, (event for request in requests for event in request.events))
         self._questions: dict[int, _Question] = {}
         self._results = {
@@ -114,26 +115,30 @@ class Turn:
                 row = rows[heads(rows)[at]]
                 row["kind"], row["flag"] = RESCORE, row["kind"]
         wants = bytes(question.want if question else NO_ANSWER for question in asked)
-        fits = b"".join(question.prospect.fits for question in asked if question)
+        fits = b"".join(question.prospect.fits for question in asked if question and question.want)
         return Asked(rows.tobytes(), wants, policy, fits), self.after, self.after + len(self.entries)
 
     def commit(self, answers: Sequence[Answer]) -> None:
-        questions = sorted(self._questions.values(), key=lambda question: question.carrier.seq)
-        self._store(dict(zip((question.carrier.seq for question in questions), answers, strict=True)))
+        given = iter(answers)
+        questions = sorted(self._questions.items())
+        self._store({seq: next(given) if question.want else self._degraded() for seq, question in questions})
 
-    def commit_without_engine(self, now: float, model_version: str) -> list[Request]:
+    def commit_without_engine(self, now: float) -> list[Request]:
         """Requests that are due get degraded answers. The others are returned, to be asked again."""
         questions = self._questions.items()
         due = (seq for seq, question in questions if any(request.due <= now for request in question.waiting))
-        return self._store({seq: Answer(degraded_decision(model_version)) for seq in due})
+        return self._store({seq: self._degraded() for seq in due})
+
+    def _degraded(self) -> Answer:
+        return Answer(degraded_decision(self._journal.epoch().model_version))
 
     def _admit(self, event: Event, request: Request, place: int) -> Result | _Question:
         admitted = self._admission.admit(event, imported=request.imported)
         if isinstance(admitted, Conflict):
             return admitted
         entry, new = admitted
-        if new and isinstance(event, ListEdit):
-            self._referee.lists.apply(event)
+        if new and isinstance(entry.event, ListEdit):
+            self._referee.lists.apply(entry.event)
         if request.want == NO_ANSWER or not isinstance(entry.event, Scored):
             return new
         carrier = entry
@@ -147,6 +152,8 @@ class Turn:
         question = self._questions.setdefault(carrier.seq, question)
         if request.want == DECISION_WITH_EVIDENCE or (question.prospect.listed or "-")[0] == "block":
             question.want = DECISION_WITH_EVIDENCE
+        if entry.seq in self._fatal:
+            question.want = NO_ANSWER
         question.waiting.append(request)
         return question
 

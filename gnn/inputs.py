@@ -134,7 +134,7 @@ def _write_payment(now: Record, out: Array) -> None:
 
 
 @kernel
-def _write(graph: Graph, memory: Array, around: Neighbourhoods, out: Inputs) -> None:
+def _write(graph: Graph, around: Neighbourhoods, out: Inputs) -> None:
     for row in range(len(around.payments)):
         number = around.payments[row]
         now = graph.payments[number]
@@ -144,8 +144,6 @@ def _write(graph: Graph, memory: Array, around: Neighbourhoods, out: Inputs) -> 
             own, other = graph.sides[at].node, graph.sides[at ^ 1].node
             _write_node(graph, graph.sides[at], latest, now, out.parties[row, way])
             _write_links(graph, own, other, now, out.links[row, way])
-            if latest != NONE:
-                write_step(graph, memory, latest, out.memory_steps[row, way])
             for place in range(FIRST_HOP):
                 side, step = around.first[row, way, place], FIRST_HOP - 1 - place
                 if side == NONE:
@@ -157,7 +155,24 @@ def _write(graph: Graph, memory: Array, around: Neighbourhoods, out: Inputs) -> 
                         _write_brief(graph, beyond[further], now, own, other, out.second_edges[row, way, step, further])
 
 
-def build_inputs(index: LiveIndex, memory: Memory, around: Neighbourhoods) -> Inputs:
-    out = blank_inputs(len(around.payments))
-    _write(index.graph, memory.after, around, out)
+@kernel
+def _write_steps(graph: Graph, memory: Array, first: Array, out: Array) -> None:
+    for row in range(len(first)):
+        for way in range(2):
+            if first[row, way, 0] != NONE:
+                write_step(graph, memory, first[row, way, 0], out[row, way])
+
+
+def recall(index: LiveIndex, memory: Memory, around: Neighbourhoods, out: Inputs) -> Inputs:
+    """Writes the one input that differs from network to network."""
+    _write_steps(index.graph, memory.after, around.first, out.memory_steps)
     return out
+
+
+def shared_inputs(index: LiveIndex, around: Neighbourhoods) -> Inputs:
+    _write(index.graph, around, out := blank_inputs(len(around.payments)))
+    return out
+
+
+def build_inputs(index: LiveIndex, memory: Memory, around: Neighbourhoods) -> Inputs:
+    return recall(index, memory, around, shared_inputs(index, around))

@@ -10,7 +10,7 @@ from ..core.networks import in_parts, load_network
 from ..core.scorer import Group, Scorer, Signal
 from ..core.tables import NONE, Array
 from ..graph.index import LiveIndex
-from .inputs import build_inputs
+from .inputs import recall, shared_inputs
 from .memory import GruWeights, Memory
 from .sampling import FIRST_HOP, Neighbourhoods, sample
 
@@ -73,6 +73,7 @@ class GnnScorer(Scorer):
 
     def _run(self, around: Neighbourhoods) -> Array:
         total: Array = 0
+        inputs = shared_inputs(self._index, around)
         for session, memory in self._networks:
-            total = total + session.run(None, build_inputs(self._index, memory, around)._asdict())[0]
+            total = total + session.run(None, recall(self._index, memory, around, inputs)._asdict())[0]
         return total / len(self._networks)

@@ -75,7 +75,7 @@ def compare(sides: Mapping[str, Array], payments: Sequence[Payment], fraud: Arra
 def backtest_policy(home: Home, journal: Journal, policy: Policy, since: int | None) -> dict[str, Any]:
     """Both policies act on the live model's scores, each as of its payment's arrival."""
     host, current = EngineHost(home, journal.epoch()), policy_at(journal)[1]
-    rows, index = host.catch_up(journal.head()), host.engine.index
+    rows, index = host.step_through(journal.head()), host.engine.index
     times = index.payments["time"]
     numbers = np.flatnonzero(times >= (times.max(initial=0) - USUAL_PERIOD if since is None else since)).astype(
         np.int32

@@ -20,7 +20,7 @@ def cites(decision):
 
 
 def test_the_engine_has_the_priority_of_the_server(running):
-    assert descendant(running, "EngineHost").nice() == psutil.Process(running.server.pid).nice()
+    assert descendant(running, "Replica").nice() == psutil.Process(running.server.pid).nice()
 
 
 def test_a_second_serve_is_refused(running):
@@ -31,7 +31,7 @@ def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, cli
     running("list", "block", "account", "crook")
     client.ingest([pb.Event(label=pb.Label(subject="account", id="frozen", fraud=True))])
     engines = [
-        p for p in psutil.Process(running.server.pid).children(recursive=True) if "EngineHost" in " ".join(p.cmdline())
+        p for p in psutil.Process(running.server.pid).children(recursive=True) if "Replica" in " ".join(p.cmdline())
     ]
     try:
         for engine in engines:
@@ -57,7 +57,7 @@ def test_a_frozen_engine_gives_degraded_answers_and_then_catches_up(running, cli
 def test_a_killed_engine_is_replaced(running, client):
     client.score(payment("before-kill", "k1", "k2", "400"))
     for process in psutil.Process(running.server.pid).children(recursive=True):
-        if "EngineHost" in " ".join(process.cmdline()):
+        if "Replica" in " ".join(process.cmdline()):
             process.kill()
     after = client.score(payment("after-kill", "k2", "k3", "390"), include_subgraph=True)
     assert not after.degraded and "before-kill" in cites(after)
