@@ -1,7 +1,5 @@
 """An LSTM autoencoder with attention (Malhotra et al. 2016; Bahdanau et al. 2015), and its training."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -10,20 +8,6 @@ from ..core.networks import export_network
 from ..core.tables import Array
 
 _FURTHEST = 6.0  # spreads
-
-
-def optimise(network: nn.Module, loss_of_batch: Callable[[], Tensor], steps: int, rate: float) -> None:
-    torch.set_num_threads(1)  # so small a network gains little from more, and its result would depend on the machine
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, rate, total_steps=(steps := max(steps, 20)), pct_start=0.15
-    )
-    for _ in range(steps):
-        optimizer.zero_grad()
-        loss_of_batch().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 1.0)
-        optimizer.step()
-        schedule.step()
 
 
 def _weights(*shape: int) -> nn.Parameter:

@@ -163,6 +163,11 @@ class Journal:
         with self._writing():
             self._db.execute("INSERT OR REPLACE INTO crashes VALUES (?, ?)", (seq, stage))
 
+    def prune_before(self, time: int) -> None:
+        """From now on, older events are refused."""
+        with self._writing():
+            self._db.execute("UPDATE about SET pruned_before = max(pruned_before, ?)", (time,))
+
     def stop_rescoring(self, seqs: Iterable[int]) -> None:
         with self._writing():
             self._db.executemany("DELETE FROM degraded WHERE seq = ?", zip(seqs))
@@ -197,10 +202,10 @@ class Journal:
         return self._one("SELECT count(*) FROM degraded")
 
     def subject_of(self, carrier: Entry) -> Entry:
-        """The entry of the payment or session whose decision this one holds."""
+        """The entry of the payment or session whose decision this one holds, unless that has been pruned."""
         if not isinstance(event := carrier.event, Rescore):
             return carrier
-        return self.find([key := id_key(SUBJECTS[event.subject], event.source, event.id)])[key]
+        return self.find([key := id_key(SUBJECTS[event.subject], event.source, event.id)]).get(key, carrier)
 
     def rescores(self, subject: str, source: str, id: str) -> list[Entry]:
         return self._under(f"{id_key(Rescore, source, id)}\n{subject}")

@@ -1,5 +1,6 @@
 """Hindsight, in the background and with an engine of its own: it keeps rings and risks up to date in Neo4j."""
 
+import gc
 import os
 import shutil
 import time
@@ -25,6 +26,7 @@ from ..graph.store import Store
 from .host import EngineHost
 from .journal import Journal
 from .look_back import LookBack, Things
+from .monitor_job import MonitorJob
 from .ratings import rate_sessions
 from .ring_search import PaymentLabels, search_rings
 from .snapshots import state_of
@@ -70,13 +72,14 @@ class RingJob:
         through = self._store.stamp(self._journal.id).cursor
         epoch = self._journal.epoch(through)
         if self.host is None or self.host.epoch != epoch:
-            self.host = None  # its memory is freed first
+            self._forget()
             self.host, self._learned, self._untold = EngineHost(self._home, epoch), _Learned(), np.zeros(0, ROW)
             self._look_back = LookBack(self.host, self._store, self._learned.things)
+            self._monitor: MonitorJob | None = None
             self._written: dict[str, dict[str, Any]] = {}
         host, learned = self.host, self._learned
         if through < host.position:  # Neo4j was restored, and is catching up
-            self.host = None
+            self._forget()
             return 0
         taken = host.catch_up(through, rings=learned)
         self._untold = np.concatenate([self._untold, taken]) if len(self._untold) else taken  # kept, should Neo4j fail
@@ -87,9 +90,18 @@ class RingJob:
             not learned.searched or np.isin(self._untold["kind"], _FOR_RINGS).any()
         ):
             self._search(host)
+        self._monitor = self._monitor or MonitorJob(self._home, host, self._store)
+        self._monitor.take(self._untold)
         learned.searched, self._untold = through, np.zeros(0, ROW)
         self._save(host)
         return through
+
+    def _forget(self) -> None:
+        """So that two engines never take up memory at once."""
+        for name in ("_learned", "_look_back", "_monitor"):
+            vars(self).pop(name, None)
+        self.host = None
+        gc.collect()
 
     def _save(self, host: EngineHost) -> None:
         if (snapshots := host.snapshots) is None or host.epoch != self._journal.epoch():

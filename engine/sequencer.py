@@ -1,6 +1,7 @@
 """Puts every event in one order: it coalesces what is waiting, asks the engine, commits, and only then replies."""
 
 import asyncio
+import itertools
 import logging
 import math
 import threading
@@ -139,9 +140,8 @@ class Sequencer:
         while True:
             entries = self.journal.degraded(_RESCORED_AT_ONCE) if self.engine.ready else []
             began, subjects = self._loop.time(), [self.journal.subject_of(entry) for entry in entries]
-            if fatal := [
-                entry.seq for entry, own in zip(entries, subjects, strict=True) if own.seq in self.engine.crashes
-            ]:
+            never = [own.seq in self.engine.crashes or not isinstance(own.event, Scored) for own in subjects]
+            if fatal := [entry.seq for entry in itertools.compress(entries, never)]:
                 with suppress(Unavailable):
                     self.journal.stop_rescoring(fatal)
             elif entries:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
+import psutil
 from ray.exceptions import RayError
 
 from ..core.errors import RingfenceError, Unavailable
@@ -26,6 +27,7 @@ from .replica import Doing, Replica, last_doing
 _HUNG_SECONDS = 30
 _RETRY_SECONDS = 2
 _NEARLY_CAUGHT_UP = 1_000
+_MOST_MEMORY_PERCENT = 90
 _MOST_DEATHS = 6  # in one start, with no event to blame
 
 log = logging.getLogger(__name__)
@@ -68,6 +70,8 @@ class EngineSupervisor:
         if self.crashes:
             seqs = ", ".join(map(str, sorted(self.crashes)[:10]))
             found.append(f"{len(self.crashes)} events crashed the engine and are set aside: seq {seqs}")
+        if psutil.virtual_memory().percent > _MOST_MEMORY_PERCENT:
+            found.append("Memory is nearly full. Add more, or shorten [retention] live in settings.toml")
         return found
 
     async def warm(self, epoch: Epoch, node: str | None = None) -> Member:

@@ -204,6 +204,8 @@ class Batch:
             pair = {"payer": payment.payer, "payee": payee, "currency": payment.currency or NO_CURRENCY}
             blank = {"count": 0, "amountMinor": 0, "first": date, "last": date, "minorUnits": properties["minorUnits"]}
             total = self._rows("sum_payments", kind).setdefault(tuple(pair.values()), pair | blank)
+            if "rate" in properties:
+                total.update(rate=properties["rate"], baseCurrency=payment.base_currency)
             total["count"] += 1
             total["amountMinor"] += payment.amount_minor
             total["first"], total["last"] = min(total["first"], date), max(total["last"], date)

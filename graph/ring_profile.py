@@ -33,7 +33,7 @@ class Ring:
     suspicion: Sequence[float]
     shape: str
     members: Sequence[Member]
-    currency: str | None  # the ring's commonest. Money in others is not counted
+    currency: str | None  # the ring's commonest. Money in others that have no rate is not counted
     money_in_minor: int
     money_out_minor: int
 
@@ -126,15 +126,16 @@ def profile_ring(index: LiveIndex, found: FoundRing, lookup: Lookup) -> Ring:
         payees[payment.payer].add(payment.payee)
 
     # The ring's money is taken to leave an account first, so what is shown as inside is the least that may be there.
-    currency = Counter(payment.currency for payment in payments.values()).most_common(1)[0][0]
+    currency = Counter(payment.compared[1] for payment in payments.values()).most_common(1)[0][0]
     holding, cashed, money_in = Counter[str | None](), Counter[str | None](), 0
     for seq, payment in sorted(known.items(), key=lambda item: (item[1].time, item[0])):
-        if payment.currency == currency:
-            passed_on = min(holding[payment.payer], payment.amount_minor)
+        minor, its_currency = payment.compared
+        if its_currency == currency:
+            passed_on = min(holding[payment.payer], minor)
             holding[payment.payer] -= passed_on
             if seq in payments:
-                holding[payment.payee] += payment.amount_minor
-                money_in += payment.amount_minor - passed_on
+                holding[payment.payee] += minor
+                money_in += minor - passed_on
             else:
                 cashed[payment.payer] += passed_on
 

@@ -5,6 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
+import msgspec
+
 from ..core.decision import Decision
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import DEFAULT_SOURCE, Event, Payment, Scored, decode_event
@@ -31,6 +33,13 @@ def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, 
     return with_status
 
 
+def _answer(decision: Decision, sent: Any) -> dict[str, Any]:
+    """An id that passes for a card number is stored hashed, but the caller knows it as sent."""
+    fields = msgspec.to_builtins(decision)
+    fields["id"] = sent.id or decision.id
+    return fields
+
+
 class Rpc:
     def __init__(self, service: Service, keys: Keys) -> None:
         self._service, self._keys, self._sequencer, self.intake = service, keys, service.sequencer, service.intake
@@ -38,15 +47,15 @@ class Rpc:
 
     @_rpc
     async def Score(self, request: pb.ScoreRequest, context: Any) -> pb.Decision:
-        return await self._score_one(self.intake.payment(wire.fields_of(request.payment)), request, context)
+        return await self._score_one(self.intake.payment, request.payment, request, context)
 
     @_rpc
     async def ScoreSession(self, request: pb.ScoreSessionRequest, context: Any) -> pb.Decision:
-        return await self._score_one(self.intake.session(wire.fields_of(request.session)), request, context)
+        return await self._score_one(self.intake.session, request.session, request, context)
 
     @_rpc
     async def ScoreStaffSession(self, request: pb.ScoreStaffSessionRequest, context: Any) -> pb.Decision:
-        return await self._score_one(self.intake.staff_session(wire.fields_of(request.staff_session)), request, context)
+        return await self._score_one(self.intake.staff_session, request.staff_session, request, context)
 
     @_rpc
     async def ScoreBatch(self, request: pb.ScoreBatchRequest, context: Any) -> pb.ScoreBatchResponse:
@@ -56,13 +65,7 @@ class Rpc:
             lambda payment: self.intake.payment(wire.fields_of(payment)),
             lambda payments: self._score(payments, request, context),
         )
-        response = pb.ScoreBatchResponse()
-        for result in results:
-            if isinstance(result, Decision):
-                response.results.add(decision=wire.to_message(pb.Decision, result))
-            else:
-                response.results.add(error=self._error(result))
-        return response
+        return pb.ScoreBatchResponse(results=self._results(results, request.payments))
 
     @_rpc
     async def Ingest(self, request: pb.IngestRequest, context: Any) -> pb.IngestResponse:
@@ -73,7 +76,9 @@ class Rpc:
                 else self._sequencer.submit(events)
             )
 
-        return self._receipts(await self._for_valid("events", request.events, self._event, take))
+        results = await self._for_valid("events", request.events, self._event, take)
+        sent = (getattr(event, event.WhichOneof("event") or "payment") for event in request.events)
+        return pb.IngestResponse(results=self._results(results, sent))
 
     @_rpc
     async def AddIntel(self, request: pb.IntelDocument, context: Any) -> pb.IntelReceipt:
@@ -81,14 +86,12 @@ class Rpc:
 
     @_rpc
     async def Explain(self, request: pb.ExplainRequest, context: Any) -> pb.Explanation:
-        explanation = await self._service.explainer.explain(
-            request.source or DEFAULT_SOURCE, request.id, request.subject, plots=request.plots
-        )
+        explanation = await self._service.explainer.explain(*self._named(request), plots=request.plots)
         return wire.to_message(pb.Explanation, explanation)
 
     @_rpc
     async def Inspect(self, request: pb.ExplainRequest, context: Any) -> pb.Inspection:
-        found = await self._service.explainer.inspect(request.source or DEFAULT_SOURCE, request.id, request.subject)
+        found = await self._service.explainer.inspect(*self._named(request))
         return wire.to_message(pb.Inspection, found)
 
     @_rpc
@@ -117,7 +120,8 @@ class Rpc:
     @_rpc
     async def Append(self, request: pb.AppendRequest, context: Any) -> pb.IngestResponse:
         events = [decode_event(event) for event in request.events]
-        return self._receipts(await self._sequencer.submit(events, imported=request.history))
+        results = await self._sequencer.submit(events, imported=request.history)
+        return pb.IngestResponse(results=self._results(results, events))
 
     @_rpc
     async def Rebuild(self, request: pb.RebuildRequest, context: Any) -> pb.Status:
@@ -134,11 +138,11 @@ class Rpc:
         await self._service.policies.adopt(request.text, request.author, request.note or None)
         return self._status()
 
-    async def _score_one(self, event: Scored, options: Any, context: Any) -> pb.Decision:
-        (result,) = await self._score([event], options, context)
+    async def _score_one(self, parse: Callable[[Any], Scored], sent: Any, options: Any, context: Any) -> pb.Decision:
+        (result,) = await self._score([parse(wire.fields_of(sent))], options, context)
         if isinstance(result, RingfenceError):
             raise result
-        return wire.to_message(pb.Decision, result)
+        return pb.Decision(**_answer(result, sent))
 
     async def _score(self, events: list[Any], options: Any, context: Any) -> Sequence[Any]:
         want = DECISION_WITH_EVIDENCE if options.include_subgraph else DECISION
@@ -149,6 +153,10 @@ class Rpc:
             return results
         decisions = iter(await self._sequencer.dry_run([event for event in events if isinstance(event, Scored)], want))
         return [isinstance(event, Scored) and next(decisions) for event in events]
+
+    def _named(self, request: pb.ExplainRequest) -> tuple[str, str, str]:
+        scrub = self.intake.cards.scrub
+        return scrub(request.source) or DEFAULT_SOURCE, scrub(request.id), request.subject
 
     def _event(self, event: pb.Event) -> Event | None:
         if (kind := event.WhichOneof("event")) is None:
@@ -177,16 +185,15 @@ class Rpc:
             results[place] = result
         return results
 
-    def _receipts(self, results: Iterable[Any]) -> pb.IngestResponse:
-        response = pb.IngestResponse()
-        for result in results:
-            if isinstance(result, Decision):
-                response.results.add(decision=wire.to_message(pb.Decision, result))
-            elif isinstance(result, bool):
-                response.results.add(added=result)
-            else:
-                response.results.add(error=self._error(result))
-        return response
+    def _results(self, results: Iterable[Any], sent: Iterable[Any]) -> list[Any]:
+        return [
+            {"decision": _answer(result, item)}
+            if isinstance(result, Decision)
+            else {"added": result}
+            if isinstance(result, bool)
+            else {"error": self._error(result)}
+            for result, item in zip(results, sent, strict=True)
+        ]
 
     def _error(self, error: RingfenceError) -> pb.Error:
         return pb.Error(code=wire.code_of(error).name, message=wire.message_of(error, self.intake.cards))

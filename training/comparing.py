@@ -42,8 +42,8 @@ def _known_frauds(index: LiveIndex, rows: Array) -> Array:
 
 def compare(sides: Mapping[str, Array], payments: Sequence[Payment], fraud: Array) -> dict[str, Any]:
     """`sides` has the old actions, then the new. Money is counted in the commonest currency."""
-    currency = Counter(payment.currency for payment in payments).most_common(1)[0][0]
-    minors = np.array([payment.amount_minor * (payment.currency == currency) for payment in payments], object)
+    currency = Counter(payment.compared[1] for payment in payments).most_common(1)[0][0]
+    minors = np.array([minor * (own == currency) for minor, own in (payment.compared for payment in payments)], object)
     (old, new), times = sides.values(), [payment.time for payment in payments]
     return {
         "from": clock.to_iso(min(times)),

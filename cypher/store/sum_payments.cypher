@@ -7,6 +7,8 @@ SET paid += {
   count: coalesce(paid.count, 0) + row.count,
   amountMinor: total,
   amount: total / row.minorUnits,
+  rate: coalesce(row.rate, paid.rate),
+  baseCurrency: coalesce(row.baseCurrency, paid.baseCurrency),
   first: CASE WHEN paid.first < row.first THEN paid.first ELSE row.first END,
   last: CASE WHEN paid.last > row.last THEN paid.last ELSE row.last END
 }
