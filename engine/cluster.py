@@ -14,6 +14,7 @@ import psutil
 
 from ..core.errors import RingfenceError
 from ..core.home import LOOPBACK, cache_dir
+from ..core.logs import logged
 
 _PRIVATE_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -140,7 +141,7 @@ def start_actor(kind: type, *arguments: Any, node: str | None = None, **options:
 
     placed = NodeAffinitySchedulingStrategy(node or own_node(), soft=False)
     options = {"num_cpus": 0, "enable_task_events": False, "scheduling_strategy": placed, **options}
-    return ray.remote(**options)(kind).remote(*arguments)
+    return ray.remote(**options)(logged(kind)).remote(*arguments)
 
 
 def stop_actor(actor: Any) -> None:

@@ -68,7 +68,7 @@ def state_of(holder: object, name: str = "") -> dict[str, Any]:
 
 def _layout(state: Mapping[str, Any]) -> str:
     arrays = {name: (value.dtype, value.shape[1:]) for name, value in state.items() if isinstance(value, np.ndarray)}
-    return xxhash.xxh3_64_hexdigest(f"{list(state)}{arrays}")
+    return xxhash.xxh3_64_hexdigest(f"{list(state)}{arrays}".encode())
 
 
 def _bytes(array: Array) -> Array:

@@ -1,9 +1,8 @@
 """The gRPC face of a running service."""
 
-import functools
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -19,19 +18,6 @@ from .keys import Keys
 from .meter import Meter
 from .service import Service
 
-Reply = TypeVar("Reply")
-
-
-def _rpc(method: Callable[[Any, Any, Any], Awaitable[Reply]]) -> Callable[[Any, Any, Any], Awaitable[Reply]]:
-    @functools.wraps(method)
-    async def with_status(self: "Rpc", request: Any, context: Any) -> Reply:
-        try:
-            return await method(self, request, context)
-        except RingfenceError as error:
-            return await context.abort(wire.code_of(error), wire.message_of(error, self.intake.cards))
-
-    return with_status
-
 
 def _answer(decision: Decision, sent: Any) -> dict[str, Any]:
     """An id that passes for a card number is stored hashed, but the caller knows it as sent."""
@@ -45,19 +31,15 @@ class Rpc:
         self._service, self._keys, self._sequencer, self.intake = service, keys, service.sequencer, service.intake
         self._meter = Meter()
 
-    @_rpc
     async def Score(self, request: pb.ScoreRequest, context: Any) -> pb.Decision:
         return await self._score_one(self.intake.payment, request.payment, request, context)
 
-    @_rpc
     async def ScoreSession(self, request: pb.ScoreSessionRequest, context: Any) -> pb.Decision:
         return await self._score_one(self.intake.session, request.session, request, context)
 
-    @_rpc
     async def ScoreStaffSession(self, request: pb.ScoreStaffSessionRequest, context: Any) -> pb.Decision:
         return await self._score_one(self.intake.staff_session, request.staff_session, request, context)
 
-    @_rpc
     async def ScoreBatch(self, request: pb.ScoreBatchRequest, context: Any) -> pb.ScoreBatchResponse:
         results = await self._for_valid(
             "payments",
@@ -67,7 +49,6 @@ class Rpc:
         )
         return pb.ScoreBatchResponse(results=self._results(results, request.payments))
 
-    @_rpc
     async def Ingest(self, request: pb.IngestRequest, context: Any) -> pb.IngestResponse:
         def take(events: list[Event]) -> Awaitable[Iterable[Any]]:
             return (
@@ -80,60 +61,48 @@ class Rpc:
         sent = (getattr(event, event.WhichOneof("event") or "payment") for event in request.events)
         return pb.IngestResponse(results=self._results(results, sent))
 
-    @_rpc
     async def AddIntel(self, request: pb.IntelDocument, context: Any) -> pb.IntelReceipt:
         return wire.to_message(pb.IntelReceipt, await self._service.intel.add(document_from(wire.fields_of(request))))
 
-    @_rpc
     async def Explain(self, request: pb.ExplainRequest, context: Any) -> pb.Explanation:
         explanation = await self._service.explainer.explain(*self._named(request), plots=request.plots)
         return wire.to_message(pb.Explanation, explanation)
 
-    @_rpc
     async def Inspect(self, request: pb.ExplainRequest, context: Any) -> pb.Inspection:
         found = await self._service.explainer.inspect(*self._named(request))
         return wire.to_message(pb.Inspection, found)
 
-    @_rpc
     async def ReadText(self, request: pb.Text, context: Any) -> pb.Reading:
         return wire.to_message(pb.Reading, await self._service.intel.mark_up(request.text))
 
-    @_rpc
     async def GetLoad(self, request: pb.StatusRequest, context: Any) -> pb.Load:
         return wire.to_message(pb.Load, self._meter.load())
 
-    @_rpc
     async def GetReport(self, request: pb.ReportRequest, context: Any) -> pb.Report:
         return wire.to_message(pb.Report, await self._service.report(request.case_id))
 
-    @_rpc
     async def Judge(self, request: pb.Verdict, context: Any) -> pb.JudgeResponse:
         key = caller(self._keys, context.invocation_metadata())
         return pb.JudgeResponse(
             labels=await self._service.judge(wire.fields_of(request) | {"author": key and key.name})
         )
 
-    @_rpc
     async def GetStatus(self, request: pb.StatusRequest, context: Any) -> pb.Status:
         return self._status()
 
-    @_rpc
     async def Append(self, request: pb.AppendRequest, context: Any) -> pb.IngestResponse:
         events = [decode_event(event) for event in request.events]
         results = await self._sequencer.submit(events, imported=request.history)
         return pb.IngestResponse(results=self._results(results, events))
 
-    @_rpc
     async def Rebuild(self, request: pb.RebuildRequest, context: Any) -> pb.Status:
         await self._sequencer.rebuild(request.cause or None, request.author or None)
         return self._status()
 
-    @_rpc
     async def Promote(self, request: pb.PromoteRequest, context: Any) -> pb.Status:
         await self._sequencer.promote(request.version, request.author)
         return self._status()
 
-    @_rpc
     async def Adopt(self, request: pb.AdoptRequest, context: Any) -> pb.Status:
         await self._service.policies.adopt(request.text, request.author, request.note or None)
         return self._status()

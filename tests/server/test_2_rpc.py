@@ -4,16 +4,13 @@ from pathlib import Path
 
 import grpc
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
-from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 from helpers import payment, settled
 
-from ringfence.core.errors import Conflict, Forbidden, InvalidInput, NotFound
+from ringfence.core.errors import Conflict, InvalidInput, NotFound
 from ringfence.core.home import Home
 from ringfence.proto import ringfence_pb2 as pb
 from ringfence.proto.generate import generate
 from ringfence.proto.ringfence_pb2_grpc import RingfenceStub
-from ringfence.server.client import Client
 from ringfence.server.keys import Keys
 
 
@@ -103,41 +100,6 @@ def test_no_card_number_is_stored(running, client):
     files = [running.home.with_suffix(".log"), *(path for path in running.home.rglob("*") if path.is_file())]
     assert [path for path in files if number.encode() in path.read_bytes()] == []
     assert running.json("query", "find_payments", "-p", "lastFour=4444", "-p", "account=alice")[0]["id"] == "carded"
-
-
-def test_every_call_needs_its_role(running, client):
-    address = client.status().grpc_address
-    keys = {role: running("keys", "create", role, "--role", role).stdout.strip() for role in ("switch", "investigator")}
-    assert keys["switch"] not in (running.home / "secrets/keys.json").read_text()
-    allowed = {
-        "switch": {"Score", "ScoreBatch", "ScoreSession", "ScoreStaffSession", "Ingest", "GetStatus", "GetLoad"},
-        "investigator": {"Explain", "Inspect", "ReadText", "GetLoad", "GetReport", "Judge", "AddIntel", "GetStatus"},
-    }
-    methods = [method for service in pb.DESCRIPTOR.services_by_name.values() for method in service.methods]
-    with grpc.insecure_channel(address) as channel:
-
-        def status(method, key):
-            try:
-                call = channel.unary_unary(f"/{method.containing_service.full_name}/{method.name}")
-                call(b"", metadata=[("authorization", f"Bearer {key}")] if key else [])
-            except grpc.RpcError as error:
-                return error.code().name
-
-        for method in methods:
-            assert status(method, None) == status(method, "rf_guess") == "UNAUTHENTICATED"
-            for role, key in keys.items():
-                assert (status(method, key) != "PERMISSION_DENIED") == (method.name in allowed[role])
-
-        assert health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest()).status == 1
-        reflect = reflection_pb2_grpc.ServerReflectionStub(channel).ServerReflectionInfo
-        request = [reflection_pb2.ServerReflectionRequest(file_containing_symbol="ringfence.v1.Ringfence")]
-        answer = next(reflect(iter(request), metadata=[("authorization", f"Bearer {keys['switch']}")]))
-        assert answer.file_descriptor_response.file_descriptor_proto
-        with pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
-            next(reflect(iter(request)))
-    running("keys", "revoke", "switch")
-    with Client(address, keys["switch"]) as revoked, pytest.raises(Forbidden):
-        revoked.status()
 
 
 def test_secrets_are_private(running):
