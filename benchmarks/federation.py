@@ -66,6 +66,8 @@ def scored(folder: Path, cut: int, recipe: Recipe, arms: Iterable[str], team: Te
 def measure(
     data: Path, split: str = "regions", effort: float = EFFORT, days: int = DAYS, epsilon: float | None = None
 ) -> dict[str, Any]:
+    import ray
+
     benchmark, judge = data / "benchmarks/cards", runpy.run_path(str(data / "../bench/score.py"))
     task = json.loads((benchmark / "task.json").read_text())
     cut, terms = pd.Timestamp(task["train_until"]), Terms(SITES, effort, epsilon)
@@ -85,8 +87,8 @@ def measure(
 
         works = {f"site{n}": work(f"site{n}", payments[sites == n], "federated", "alone") for n in range(SITES)}
         with private_ray():
-            at_sites = federate(works, terms, say)
-        pooled = work("pooled", payments, "pooled")(ALONE)
+            pooling = ray.remote(num_cpus=0)(lambda work: work(ALONE)).remote(work("pooled", payments, "pooled"))
+            at_sites, pooled = federate(works, terms, say), ray.get(pooling)
 
     rows = pd.concat(scores.assign(site=site) for site, scores in at_sites.items()).merge(pooled)
     rows = pd.read_parquet(benchmark / "truth.parquet").merge(rows, how="left").merge(payments[["id", "payer"]])
