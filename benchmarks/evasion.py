@@ -1,6 +1,6 @@
 """How many rings are still found when every gang evades, harder than any that training saw. All of it is simulated.
 
-python benchmarks/evasion.py [--seed 0] [--effort 0.5]
+python benchmarks/evasion.py [--seed 10] [--effort 0.5]
 """
 
 import argparse
@@ -25,9 +25,8 @@ from ringfence.training.fit import fit_model
 from ringfence.training.history import History
 from ringfence.training.recipe import Recipe
 
-EFFORT = 0.5
-SEEN = Evasion(share=0.5)
-# Each range lies wholly beyond SEEN's, and beyond what `--harden` makes.
+SEED, EFFORT = 10, 0.5
+# Each range lies wholly beyond what `--harden` makes.
 UNSEEN = Evasion(pieces=(4, 6), slower=(4, 6), cover=(4, 8), drift=(3, 5), fresh_devices=1)
 CUSTOMERS, DAYS = 2400, 80
 WARM_UP_DAYS, LAST_DAYS = 20, 15  # rings that start in these are not judged: they lack a past, or time to end
@@ -68,14 +67,15 @@ class Trial:
         }
 
 
-def measure(seed: int = 0, effort: float = EFFORT) -> dict[str, Any]:
+def measure(seed: int = SEED, effort: float = EFFORT) -> dict[str, Any]:
     plain, evading = (Trial(seed + 1, evasion, customers=CUSTOMERS, days=DAYS) for evasion in (None, UNSEEN))
     rings = {name: ring for name, ring in plain.rings.items() if len(plain.accounts(ring)) >= SMALLEST_RING}
     days_left = {name: (USUAL_END - plain.times[ring[0]]) / 86_400 for name, ring in rings.items()}
     judged = [name for name, left in days_left.items() if LAST_DAYS < left < DAYS - WARM_UP_DAYS]
     budgets, recipe, arms = (len(rings), round(ALERT_RATE * len(plain.times))), Recipe(seed, effort=effort), {}
-    for arm, evasion, harden in (("default", None, False), ("hardened", None, True), ("adapted_history", SEEN, False)):
-        model = fit_model(Trial(seed, evasion).rows, USUAL_END * 10**6, replace(recipe, harden=harden), say)
+    history = Trial(seed, None).rows  # of another bank, in which nobody evades
+    for arm in ("default", "hardened"):
+        model = fit_model(history, USUAL_END * 10**6, replace(recipe, harden=arm == "hardened"), say)
         before, after = (trial.recalls(model, judged, *budgets) for trial in (plain, evading))
         arms[arm] = {name: [round(before[name], 3), round(after[name], 3)] for name in before}
         arms[arm] |= {f"{name}_retention": round(after[name] / before[name], 3) for name in ("found", "alerted")}
@@ -91,7 +91,7 @@ def measure(seed: int = 0, effort: float = EFFORT) -> dict[str, Any]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--effort", type=float, default=EFFORT)
     report(measure(**vars(parser.parse_args())))
 

@@ -76,13 +76,13 @@ class Workers(Team):
         self._count, self._say, self.nodes_used = count, say, 0
 
     def spread(self, work: Callable[[Team], Result]) -> Result:
-        from ray import cloudpickle
+        from ray.cloudpickle import dumps  # pyright: ignore[reportPrivateImportUsage]
         from ray.train import RunConfig, ScalingConfig, TrainingFailedError
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
         averager = start_actor(Averager, self._count)
         # As bytes, since Ray would hand arrays over read-only, and each kernel would be compiled anew for that.
-        config = {"work": ray.put(cloudpickle.dumps(work)), "averager": averager}
+        config = {"work": ray.put(dumps(work)), "averager": averager}
         # A sliver of a processor each, so that training never waits for a busy cluster, yet is spread over its nodes.
         scaling = ScalingConfig(
             num_workers=self._count, resources_per_worker={"CPU": 0.01}, placement_strategy="SPREAD"

@@ -14,6 +14,7 @@ from ..core.rows import INDICATOR, LIST_EDIT, OTHER, in_replay_order, to_rows
 from ..core.tables import Array
 from ..core.teams import ALONE, Team
 from ..engine.cluster import on_cluster, start_actor
+from ..engine.journal import outlived
 from ..engine.model import Model, save_model
 from ..graph.neo4j_server import Neo4jAddress
 from ..graph.store import Store
@@ -23,18 +24,22 @@ from .recipe import Recipe
 
 def read_history(store: Store, through: int) -> tuple[Array, set[str]]:
     """In the order in which the live engine has it, with the names of the payments' attributes."""
-    rebuilt_through, attributes = 0, set[str]()
+    rebuilt_through, since, lasting, attributes = 0, 0, list[int](), set[str]()
 
     def noting(entry: tuple[int, Event]) -> tuple[int, Event]:
-        nonlocal rebuilt_through
-        if isinstance(entry[1], Rebuild):
-            rebuilt_through = entry[1].through
-        elif isinstance(entry[1], Payment):
-            attributes.update(entry[1].attributes)
+        nonlocal rebuilt_through, since
+        seq, event = entry
+        if isinstance(event, Rebuild):
+            rebuilt_through, since = event.through, max(since, event.since)
+        elif isinstance(event, Payment):
+            attributes.update(event.attributes)
+        if not outlived(event, event.time + 1):
+            lasting.append(seq)
         return entry
 
     rows = to_rows(map(noting, store.history(through)))
-    return in_replay_order(rows[rows["kind"] != OTHER], rebuilt_through), attributes
+    expired = (rows["seq"] <= rebuilt_through) & (rows["time"] < since) & ~np.isin(rows["seq"], lasting)
+    return in_replay_order(rows[(rows["kind"] != OTHER) & ~expired], rebuilt_through), attributes
 
 
 def fit_history(

@@ -1,10 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import Command, at, engine_with, label, pay, rows_of
+from helpers import Command, at, engine_with, label, link, pay, rows_of
 from sklearn.metrics import average_precision_score
 
-from ringfence.core.events import Outcome
+from ringfence.core.events import Outcome, Rebuild
 from ringfence.core.rows import PAYMENT_LABEL
 from ringfence.core.teams import Team
 from ringfence.engine.engine import Engine
@@ -13,6 +15,7 @@ from ringfence.training.examples import choose_examples
 from ringfence.training.federation import MOST_NETWORKS, NETWORKS
 from ringfence.training.quality import measure_quality
 from ringfence.training.recipe import Recipe
+from ringfence.training.trainer import read_history
 
 
 def test_only_matured_or_labelled_payments_are_learned_from():
@@ -27,6 +30,13 @@ def test_only_matured_or_labelled_payments_are_learned_from():
         3: False,
         5: True,
     }
+
+
+def test_training_leaves_out_what_the_live_engine_has_let_go():
+    events = [pay("a", "b", 1, 0), link("a", "card", "c"), pay("a", "b", 1, 9)]
+    events += [Rebuild(time=at(10), through=3, since=at(5)), pay("a", "b", 1, 1, "late")]
+    rows, _ = read_history(SimpleNamespace(history=lambda _: enumerate(events, 1)), 5)
+    assert rows["seq"].tolist() == [2, 3, 5]
 
 
 class Noting(Team):
