@@ -22,7 +22,7 @@ def ringfence(*arguments: object) -> Any:
 @contextmanager
 def serving(home: Path) -> Iterator[None]:
     with subprocess.Popen(
-        [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home], start_new_session=True
+        [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home], process_group=0
     ) as server:
         try:
             ringfence("status", "--wait", 600, "--home", home)

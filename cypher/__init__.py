@@ -1,7 +1,11 @@
 """Cypher, as files: the investigators' library in this folder, and the product's own in `store/` and `console/`."""
 
+import re
 from functools import cache
 from importlib.resources import files
+
+# The driver takes longer to pack one datetime than a whole payment, so bulk statements are given microseconds.
+_MOMENT = re.compile(r"<moment ([\w.]+)>")
 
 
 @cache
@@ -14,4 +18,4 @@ def statement(name: str, **names: str) -> str:
     text = (files(__name__) / (folder or "store") / f"{name}.cypher").read_text()
     for placeholder, value in names.items():
         text = text.replace(f"<{placeholder}>", value)
-    return text
+    return _MOMENT.sub(r"datetime.fromepoch(\1 / 1000000, \1 % 1000000 * 1000)", text)

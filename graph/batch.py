@@ -68,6 +68,11 @@ class Risks(NamedTuple):
     payee: float | None
 
 
+def _undated(event: Event, properties: Properties) -> Properties:
+    (undated := properties.copy()).pop("date")
+    return {"properties": undated, "time": event.time}
+
+
 class Batch:
     def __init__(self) -> None:
         # For each step and variant of its statement, rows by what makes two of them the same.
@@ -94,7 +99,7 @@ class Batch:
         if isinstance(event, Payment):
             return self._add_payment(seq, event, properties)
         waits = isinstance(event, Outcome) or (isinstance(event, Label) and event.subject == "transaction")
-        self._rows("create_events", EVENT_LABELS[type(event)] + ":Waiting" * waits)[seq] = properties
+        self._rows("create_events", EVENT_LABELS[type(event)] + ":Waiting" * waits)[seq] = _undated(event, properties)
         if waits:
             self._rows("revise_payments")[properties["transactionId"]] = properties["transactionId"]
         elif isinstance(event, Label) and event.subject in SUBJECTS:
@@ -111,7 +116,7 @@ class Batch:
             for kind, relationship in _SESSION_TYPES.items():
                 self._use(seq, event.time, event.account, relationship, kind, getattr(event, kind))
         elif isinstance(event, StaffSession):
-            self._add_staff_session(seq, event, properties["date"])
+            self._add_staff_session(seq, event)
         elif isinstance(event, Intel):
             self._add_intel(event, properties)
         elif isinstance(event, Profile):
@@ -157,7 +162,8 @@ class Batch:
         row = {"id": event.id, "source": event.source, "subject": subject}
         return self._rows(step, subject).setdefault((event.id, event.source), row)
 
-    def _add_staff_session(self, seq: int, session: StaffSession, date: Any) -> None:
+    def _add_staff_session(self, seq: int, session: StaffSession) -> None:
+        date = session.time
         self._connect(seq, "SESSION_OF", "employee", session.employee)
         self._name_event("judge_sessions", "staff_session", session)
         self._update("employee", session.employee, {"department": session.department, "role": session.role})
@@ -186,14 +192,14 @@ class Batch:
             known = {name: risk for name, risk in latest.items() if risk is not None and not math.isnan(risk)}
             rows = self._rows("rate_entities", kind)
             row = rows.setdefault((id, time // clock.HOUR), {"id": id, "score": score, "latest": {}})
-            row.update(score=max(score, row["score"]), latest=row["latest"] | known, date=clock.to_datetime(time))
+            row.update(score=max(score, row["score"]), latest=row["latest"] | known, time=time)
 
     def _add_payment(self, seq: int, payment: Payment, properties: Properties) -> None:
         kind, field = ("merchant", "merchant") if payment.merchant else ("account", "payee")
-        payee, date = payment.merchant or payment.payee, properties["date"]
+        payee, date = payment.merchant or payment.payee, payment.time
         self._name("account", payment.payer)
         self._name(kind, payee)
-        self._rows("create_payments", kind, field)[seq] = properties
+        self._rows("create_payments", kind, field)[seq] = _undated(payment, properties)
         self._rows("revise_payments")[payment.id] = payment.id
         if payment.payer is None:
             return
@@ -224,9 +230,9 @@ class Batch:
     def _use(self, seq: int, time: int, account: str, relationship: str, kind: str, id: str | None) -> None:
         if id is not None:
             self._connect(seq, relationship, kind, id)
-            row = {"account": account, "id": id, "date": clock.to_datetime(time), "lastFour": last_four(id)}
+            row = {"account": account, "id": id, "time": time, "lastFour": last_four(id) if kind == "card" else None}
             earliest = self._rows("merge_uses", kind).setdefault((account, id), row)
-            earliest["date"] = min(earliest["date"], row["date"])
+            earliest["time"] = min(earliest["time"], time)
 
     def _own(self, customer: str | None, account: str) -> None:
         if customer is not None:

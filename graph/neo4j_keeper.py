@@ -29,6 +29,7 @@ _SETTINGS = {
     "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",  # or each stop takes 10 s
     "db.transaction.timeout": "120s",
     "db.tx_log.rotation.retention_policy": "256M size",
+    "db.relationship_grouping_threshold": "12",  # so that finding an account's card walks none of its payments
     "db.tx_log.preallocate": "false",
 }
 _JAVA_OPTIONS = (

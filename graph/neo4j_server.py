@@ -88,7 +88,7 @@ class Neo4jLease:
                 stdout=log,
                 stderr=log,
                 pass_fds=[lock.fileno()],
-                start_new_session=True,  # Ctrl-C on one command must not stop it under another
+                process_group=0,  # Ctrl-C on one command must not stop it under another
             )
 
 

@@ -218,7 +218,7 @@ class Command:
     def start(self):
         with self.home.with_suffix(".log").open("a") as log:
             command = [RINGFENCE, "serve", "--port", "0", "--http-port", "0"]
-            self.server = subprocess.Popen(command, env=self.environment, stderr=log, start_new_session=True)
+            self.server = subprocess.Popen(command, env=self.environment, stderr=log, process_group=0)
         return self.json("status", "--wait", 180)[0]
 
     def stop(self):

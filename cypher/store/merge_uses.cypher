@@ -1,5 +1,6 @@
 UNWIND $rows AS row
 MATCH (account:Account {accountNumber: row.account}), (credential:<label> {<key>: row.id})
+WITH account, credential, row, <moment row.time> AS date
 MERGE (account)-[uses:USES]->(credential)
-SET uses.since = CASE WHEN uses.since < row.date THEN uses.since ELSE row.date END
-FOREACH (_ IN CASE WHEN row.lastFour IS NULL THEN [] ELSE [1] END | SET credential.lastFour = row.lastFour)
+WITH uses, credential, row, date WHERE uses.since IS NULL OR uses.since > date
+SET uses.since = date, credential.lastFour = coalesce(row.lastFour, credential.lastFour)

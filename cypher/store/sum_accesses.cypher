@@ -4,6 +4,6 @@ MATCH (employee:Employee {employeeId: row.employee}), (target:<label> {<key>: ro
 MERGE (employee)-[access:ACCESSED]->(target)
 SET access += {
   count: coalesce(access.count, 0) + row.count,
-  first: CASE WHEN access.first < row.first THEN access.first ELSE row.first END,
-  last: CASE WHEN access.last > row.last THEN access.last ELSE row.last END
+  first: CASE WHEN access.first < <moment row.first> THEN access.first ELSE <moment row.first> END,
+  last: CASE WHEN access.last > <moment row.last> THEN access.last ELSE <moment row.last> END
 }

@@ -2,13 +2,13 @@
 UNWIND $rows AS row
 MATCH (payer:Account {accountNumber: row.payer}), (payee:<label> {<key>: row.payee})
 MERGE (payer)-[paid:PAID {currency: row.currency}]->(payee)
-WITH paid, row, coalesce(paid.amountMinor, 0) + row.amountMinor AS total
+WITH paid, row, coalesce(paid.amountMinor, 0) + row.amountMinor AS total, <moment row.first> AS first, <moment row.last> AS last
 SET paid += {
   count: coalesce(paid.count, 0) + row.count,
   amountMinor: total,
   amount: total / row.minorUnits,
   rate: coalesce(row.rate, paid.rate),
   baseCurrency: coalesce(row.baseCurrency, paid.baseCurrency),
-  first: CASE WHEN paid.first < row.first THEN paid.first ELSE row.first END,
-  last: CASE WHEN paid.last > row.last THEN paid.last ELSE row.last END
+  first: CASE WHEN paid.first < first THEN paid.first ELSE first END,
+  last: CASE WHEN paid.last > last THEN paid.last ELSE last END
 }
