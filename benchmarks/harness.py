@@ -20,9 +20,11 @@ def ringfence(*arguments: object) -> Any:
 
 
 @contextmanager
-def serving(home: Path) -> Iterator[None]:
+def serving(home: Path, **environment: str) -> Iterator[None]:
     with subprocess.Popen(
-        [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home], process_group=0
+        [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home],
+        env=os.environ | environment,
+        process_group=0,
     ) as server:
         try:
             ringfence("status", "--wait", 600, "--home", home)

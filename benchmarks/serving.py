@@ -1,155 +1,188 @@
-"""Times the whole service on a simulated bank, beside a bare gRPC echo.
+"""Times the whole service on a simulated bank with a million payments of history, beside two references.
 
-Load arrives at a fixed rate, and latency counts from the intended send time, at the client.
-
-python benchmarks/serving.py [--customers 3000] [--keep DIR]
+python benchmarks/serving.py [--keep DIR] [--only service,textbook,commands,engine,import,cluster,training --data DIR]
 """
 
 import argparse
 import asyncio
 import itertools
-import multiprocessing
+import json
+import shutil
+import subprocess
+import sys
 import tempfile
 import time
-import uuid
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import grpc
+import banks
 import numpy as np
 import uvloop
+from commands import time_commands
 from harness import report, ringfence, serving
+from load import Call, GraphLag, at_rate, calls_to, calls_to_home, payments_in, scored_at_rate, singly
 
-from ringfence.core.events import Payment
 from ringfence.core.home import Home
-from ringfence.core.intake import Intake
-from ringfence.graph.neo4j_server import Neo4jAddress
-from ringfence.graph.store import Store
+from ringfence.core.progress import say
 from ringfence.proto import ringfence_pb2 as pb
-from ringfence.proto.ringfence_pb2_grpc import RingfenceStub
 from ringfence.server.client import Client
-from ringfence.server.keys import Keys
-from ringfence.server.wire import event_message
-from ringfence.sources import simulator
-from ringfence.sources.folder import EventReader, Rejections
 
-DAYS, LIVE_DAYS, SECONDS, BATCH = 70, 30, 10, 250
-
-
-def echo_server(ports: Any) -> None:
-    async def echo(request: bytes, _: Any) -> bytes:
-        return request
-
-    async def main() -> None:
-        server = grpc.aio.server()
-        handlers = {"Echo": grpc.unary_unary_rpc_method_handler(echo)}
-        server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("floor", handlers)])
-        port = server.add_insecure_port("127.0.0.1:0")
-        await server.start()
-        ports.put(port)
-        await server.wait_for_termination()
-
-    uvloop.run(main())
+PARTS = ("service", "textbook", "commands", "engine", "import", "cluster", "training")
+SECONDS, RUNG_SECONDS, BATCH = 20, 8, 200
+BUDGET_MS, LONGEST_LAG_S = 100, 5
+RATES = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000, 1300, 1600, 2000, 2500, 3000)
+Figures = dict[str, Any]
 
 
-async def at_rate(call: Callable[[Any], Awaitable[Any]], requests: Iterator[Any], per_second: int) -> list[float]:
-    """The p50 and p99, in milliseconds."""
-
-    async def timed(request: Any, intended: float) -> float:
-        assert not getattr(await call(request), "degraded", False)
-        return time.perf_counter() - intended
-
-    planned = list(itertools.islice(requests, SECONDS * per_second))
-    start, calls = time.perf_counter(), []
-    for number, request in enumerate(planned):
-        intended = start + number / per_second
-        await asyncio.sleep(max(intended - time.perf_counter(), 0))
-        calls.append(asyncio.create_task(timed(request, intended)))
-    return (1000 * np.percentile(await asyncio.gather(*calls), [50, 99])).round(2).tolist()
+@contextmanager
+def reference(*arguments: object) -> Iterator[str]:
+    command = [sys.executable, Path(__file__).with_name("references.py"), *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
+        try:
+            yield f"127.0.0.1:{int(server.stdout.readline())}"
+        finally:
+            server.kill()
 
 
-async def load(home: Home, payments: Iterator[pb.Payment], echo_port: int) -> dict[str, Any]:
-    metadata, figures = (("authorization", f"Bearer {Keys(home).own()}"),), {}
-    async with (
-        grpc.aio.insecure_channel(home.service_address.read_text()) as channel,
-        grpc.aio.insecure_channel(f"127.0.0.1:{echo_port}") as floor,
-    ):
-        stub, requests = RingfenceStub(channel), (pb.ScoreRequest(payment=payment) for payment in payments)
-        await asyncio.gather(channel.channel_ready(), floor.channel_ready())
-        for name, call, source, rate in (
-            ("echo", floor.unary_unary("/floor/Echo"), itertools.repeat(b"x" * 200), 100),
-            ("warm_up", lambda request: stub.Score(request, metadata=metadata), requests, 200),
-            ("light", lambda request: stub.Score(request, metadata=metadata), requests, 100),
-            ("busy", lambda request: stub.Score(request, metadata=metadata), requests, 500),
-            ("loaded", lambda request: stub.Score(request, metadata=metadata), requests, 1000),
-        ):
-            figures[f"{name}_p50_ms"], figures[f"{name}_p99_ms"] = await at_rate(call, source, rate)
-        batches = [pb.ScoreBatchRequest(payments=itertools.islice(payments, BATCH)) for _ in range(80)]
-        start = time.perf_counter()
-        for pair in zip(batches[::2], batches[1::2], strict=True):
-            await asyncio.gather(*(stub.ScoreBatch(batch, metadata=metadata) for batch in pair))
-        figures["batched_per_s"] = round(sum(len(batch.payments) for batch in batches) / (time.perf_counter() - start))
-    return {name: value for name, value in figures.items() if not name.startswith("warm_up")}
-
-
-def seconds_until(condition: Callable[[], Any]) -> float:
-    start = time.perf_counter()
+def wait_for(condition: Callable[[], Any]) -> None:
     while not condition():
-        time.sleep(0.01)
-    return time.perf_counter() - start
+        time.sleep(0.2)
 
 
-def delays(client: Client, store: Store, payments: Iterator[pb.Payment]) -> dict[str, float]:
-    """The worst of ten: until a decision is in Neo4j, and until a verdict written there changes a score."""
-    to_graph, to_score = [], []
-    for payment in itertools.islice((payment for payment in payments if payment.payer), 10):
-        payment.payer, payment.amount = (account := str(uuid.uuid4())), "5"
-        client.score(payment)
-        stored = "MATCH (:Account {accountNumber: $account})-[:PERFORMS]->(t) WHERE t.score IS NOT NULL RETURN t.seq"
-        to_graph.append(seconds_until(lambda account=account, stored=stored: store.read(stored, account=account)))
-        payment.id = "trial"
-        store.write("CREATE (:Verdict {subject: 'account', id: $id, fraud: true, author: 'benchmark'})", id=account)
-        to_score.append(seconds_until(lambda payment=payment: client.score(payment, dry_run=True).action == "review"))
-    return {"to_neo4j_s": round(max(to_graph), 2), "verdict_s": round(max(to_score), 2)}
+def settle(client: Client) -> None:
+    wait_for(lambda: (status := client.status()).graph_lag_events == status.ring_lag_events == 0)
 
 
-def prepare(folder: Path, customers: int) -> dict[str, float]:
-    bank, cut = simulator.simulate(7, customers, DAYS), simulator.USUAL_END - LIVE_DAYS * 86_400
-    simulator.write_folder(bank, folder / "history", until=cut)
-    simulator.write_folder(bank, folder / "live", since=cut)
+async def highest_rate(call: Call, payments: Iterator[pb.Payment], first: int) -> int:
+    """With a p99 inside the budget. Two misses in a row end the climb."""
+    best = misses = 0
+    for rate in RATES[RATES.index(first) :]:
+        p99 = (await scored_at_rate(call, singly(payments, rate * RUNG_SECONDS), rate)).percentiles()[1]
+        say(f"{rate} a second: p99 {p99} ms")
+        best, misses = (rate, 0) if p99 < BUDGET_MS else (best, misses + 1)
+        if misses == 2:
+            break
+    return best
+
+
+async def unary(home: Home, payments: Iterator[pb.Payment]) -> Figures:
+    figures = {}
+    with reference("echo") as address:
+        async with calls_to_home(home) as method, calls_to(address) as floor:
+            await at_rate(method("Score"), singly(payments, 1000 * 45), 1000)  # Java compiles Neo4j meanwhile
+            for name, rate in (("light", 100), ("loaded", 1000)):
+                for prefix, call in (("", method("Score")), ("echo_", floor("Score"))):
+                    run = await scored_at_rate(call, singly(payments, rate * SECONDS), rate)
+                    figures[f"{prefix}{name}_p50_ms"], figures[f"{prefix}{name}_p99_ms"] = run.percentiles()
+                    say(f"{prefix}{name}: {run.percentiles()}")
+            return figures | {"rate_in_budget_per_s": await highest_rate(method("Score"), payments, 640)}
+
+
+async def sustained(home: Home, payments: Iterator[pb.Payment], rate: int, seconds: int) -> Figures | None:
+    """None if any payment failed or was degraded, or the graph fell behind."""
+    batches = (pb.ScoreBatchRequest(payments=itertools.islice(payments, BATCH)) for _ in range(rate * seconds // BATCH))
+    requests = [batch.SerializeToString() for batch in batches]
+    async with calls_to_home(home) as method:
+        watching = asyncio.create_task((lag := GraphLag(method("GetStatus"))).watch())
+        run = await at_rate(method("ScoreBatch"), requests, rate / BATCH, lambda: lag.worst_s >= LONGEST_LAG_S)
+        watching.cancel()
+    results = (result for reply in run.replies for result in pb.ScoreBatchResponse.FromString(reply or b"").results)
+    actions = [result.decision.action for result in results if result.decision.id and not result.decision.degraded]
+    say(f"{rate} a second for {len(run.replies) * BATCH / rate:.0f} s: {run.percentiles()} ms, lag {lag.worst_s:.1f} s")
+    if len(actions) < len(requests) * BATCH or lag.worst_s >= LONGEST_LAG_S:
+        return None
+    figures = {"sustained_per_s": rate, "sustained_s": seconds, "sustained_lag_s": round(lag.worst_s, 1)}
+    flagged = round(np.mean([action != "allow" for action in actions]), 3)
+    return figures | dict(zip(("batch_p50_ms", "batch_p99_ms"), run.percentiles(), strict=True), flagged_share=flagged)
+
+
+async def textbook(home: Home, payments: Iterator[pb.Payment]) -> int:
+    with reference("textbook", home.path) as address:
+        async with calls_to(address) as method:
+            await at_rate(method("Score"), singly(payments, 1000), 50)
+            return await highest_rate(method("Score"), payments, 40)
+
+
+def service(root: Path, options: argparse.Namespace) -> Iterator[Figures]:
+    prepared = banks.large_home(root)
+    if not any(prepared.snapshots.iterdir()):
+        start = time.perf_counter()
+        with serving(prepared.path), Client.for_home(prepared.path) as client:
+            yield {"first_start_s": round(time.perf_counter() - start, 1)}
+            settle(client)
+    home, payments = banks.copy_of(prepared, "loaded"), payments_in(root / "large/live/transactions.parquet")
+    subprocess.run(["sync"], check=True)
     start = time.perf_counter()
-    events = sum(ringfence("import", folder / "history", "--home", folder / "home")["added"].values())
-    imported = time.perf_counter()
-    payments = ringfence("train", "--home", folder / "home")["payments"]
-    rate, seconds = events / (imported - start), time.perf_counter() - imported
-    return {"history_payments": payments, "import_events_per_s": round(rate), "train_s": round(seconds)}
+    with serving(home.path), Client.for_home(home.path) as client:
+        yield {"restart_s": round(time.perf_counter() - start, 1)}
+        settle(client)
+        if "service" in options.only:
+            yield (figures := uvloop.run(unary(home, payments)))
+            for rate in range(options.rate, 0, -250):
+                wait_for(lambda: client.status().graph_lag_events == client.status().awaiting_rescore == 0)
+                if held := uvloop.run(sustained(home, payments, rate, options.seconds)):
+                    yield held
+                    break
+        settle(client)
+        if "commands" in options.only:
+            yield {"large_ms": time_commands(home, payments)}
+        if "textbook" in options.only:
+            yield {"textbook_per_s": (theirs := uvloop.run(textbook(home, payments)))}
+            if "service" in options.only and theirs:
+                yield {"vs_textbook": round(figures["rate_in_budget_per_s"] / theirs, 1)}
+    if "commands" in options.only:
+        with serving((home := banks.copy_of(banks.small_home(root), "loaded")).path):
+            yield {"small_ms": time_commands(home, payments_in(root / "small/live/transactions.parquet"))}
+
+
+def imports(root: Path) -> Figures:
+    """Payments alone, from the command's start to its end."""
+    import pyarrow.parquet as pq
+
+    folder, figures = banks.simulated(root / "large", banks.LARGE), {}
+    shutil.rmtree(home := folder / "imported", ignore_errors=True)
+    pq.write_table(pq.read_table(folder / "live/transactions.parquet")[:200_000], later := folder / "later.parquet")
+    for key, file in (("import_per_s", folder / "history/transactions.parquet"), ("later_import_per_s", later)):
+        start = time.perf_counter()
+        payments = ringfence("import", file, "--home", home)["added"]["payments"]
+        figures[key] = round(payments / (time.perf_counter() - start))
+    shutil.rmtree(home)
+    return figures
+
+
+def script(name: str, *arguments: object) -> Figures:
+    command = [sys.executable, Path(__file__).with_name(name), *map(str, arguments)]
+    return json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()[-1])
+
+
+def measured(root: Path, options: argparse.Namespace) -> Iterator[Figures]:
+    if {"service", "textbook", "commands"} & set(options.only):
+        yield from service(root, options)
+    if "import" in options.only:
+        yield imports(root)
+    if "engine" in options.only:
+        yield script("engine_alone.py", "--keep", root)
+    if "cluster" in options.only:
+        yield script("replicas.py", "--keep", root)
+    if "training" in options.only and options.data:
+        yield script("training.py", "--data", options.data)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--customers", type=int, default=3000)
-    parser.add_argument("--keep", type=Path, help="prepare the home here, or use the one that is here")
-    options = parser.parse_args()
+    parser.add_argument("--keep", type=Path, help="prepare the banks here, or use those that are here")
+    parser.add_argument("--only", type=lambda text: text.split(","), default=PARTS)
+    parser.add_argument("--data", type=Path, help="the outside data, which the part on training needs")
+    parser.add_argument("--rate", type=int, default=3000, help="the first that is tried for the sustained load")
+    parser.add_argument("--seconds", type=int, default=300, help="of the sustained load")
+    options, figures = parser.parse_args(), {"simulated": True}
     with tempfile.TemporaryDirectory() as scratch:
-        folder = (options.keep or Path(scratch)).absolute()
-        home = Home(folder / "home")
-        figures: dict[str, Any] = {"simulated": True} | (
-            {} if home.path.exists() else prepare(folder, options.customers)
-        )
-        reader = EventReader(Intake(home.cards(), source=str(uuid.uuid4())), Rejections(print))
-        events = reader.in_time_order([folder / "live/transactions.parquet"])
-        payments = iter([event_message(event).payment for _, event in events if isinstance(event, Payment)])
-        context = multiprocessing.get_context("spawn")
-        context.Process(target=echo_server, args=[ports := context.Queue()], daemon=True).start()
-        port, start = ports.get(), time.perf_counter()
-        with serving(home.path), Client.for_home(home.path) as client:
-            figures["restart_s"] = round(time.perf_counter() - start, 1)
-            seconds_until(lambda: client.status().ring_lag_events == 0)
-            figures |= uvloop.run(load(home, payments, port))
-            figures["graph_catch_up_s"] = round(seconds_until(lambda: client.status().graph_lag_events == 0), 1)
-            with Store(Neo4jAddress(**ringfence("neo4j", "info", "--home", home.path))) as store:
-                report(figures | delays(client, store, payments))
+        for part in measured((options.keep or Path(scratch)).absolute(), options):
+            say(json.dumps(part))
+            figures |= part
+    report(figures)
 
 
 if __name__ == "__main__":
