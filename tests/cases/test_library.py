@@ -101,6 +101,7 @@ def test_money_is_followed_and_ranked_across_currencies(graph, ask):
     ]
     assert column(ask("money_backwards", id="in", hops=1), "id", "attributable") == [("in", 500), ("yen", 83_333)]
     assert column(ask("cycles", account="a"), "accounts") == [["a", "b", "c"]]
+    assert column(ask("pass_through"), "accounts") == [["a", "b", "c", "a"]]
     for name, seqs in {"small": [4], "mixed": [1, 2, 3], "unrated": [3], "yen": [2]}.items():
         graph.store.write(statement("open_victim_case"), caseId=name, seqs=seqs, author="ann")
     ranked = [("mixed", 1140, "EUR"), ("yen", 540, "EUR"), ("small", 500, "EUR"), ("unrated", 50_000, "IDR")]

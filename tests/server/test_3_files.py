@@ -20,7 +20,7 @@ def test_bad_requests_name_their_field_and_change_nothing(client):
     bad += [("time", payment("bad", time=time)) for time in (datetime(2099, 1, 1, tzinfo=UTC), soon)]
     bad += [("id", payment("")), ("id", payment("x" * 100_000)), ("payer", payment("bad", "", ""))]
     bad += [("currency", pb.Payment(id="bad", payer="a", amount="1", currency="EURO"))]
-    bad += [("message", payment("bad", message="x" * 5000)), ("latitude", payment("bad", latitude=float("nan")))]
+    bad += [("message", payment("bad", message="x" * 5000)), ("latitude", payment("bad", latitude=float("inf")))]
     before = client.status().journal_events
     for field, request in bad:
         with pytest.raises(InvalidInput) as error:
