@@ -126,7 +126,8 @@ def _grid(lines: _Lines, shape: Shape) -> Rows:
     """The header is the row that names the most known columns, or else the widest: a title may stand above it."""
     lines, given = iter(lines), shape.header
     if not given:
-        top = list(itertools.islice(lines, _HEADER_SEARCH_ROWS))
+        written = (line for line in lines if isinstance(line[1], InvalidInput) or not _is_blank(line[1]))
+        top = list(itertools.islice(written, _HEADER_SEARCH_ROWS))
         fits = [_header_fit(cells, shape) for _, cells in top]
         if not any(filled for _, filled in fits):
             yield from ((number, cells) for number, cells in top if isinstance(cells, InvalidInput))

@@ -48,6 +48,7 @@ def saved(tmp_path, name, content):
         ("a.csv", CLEAN.replace("id,time,payer,payee", "id,date,source,target")),
         ("a.csv", CLEAN.replace("time", "date,time").replace("T12:00:00Z", ",12:00")),
         ("a.csv", CLEAN.replace(",007", ',="007"').replace(",8,", ",8.0,").replace("0.10", "0.10000000000000003")),
+        ("a.csv", "\n" * 40 + CLEAN),
         ("a.tsv", CLEAN.replace(",", "\t")),
         (
             "a.csv",
