@@ -10,8 +10,9 @@ from ..core.events import Payment, Scored
 from ..core.home import Home
 from ..cypher import statement
 from ..graph.batch import Batch
+from ..graph.neo4j_keeper import Files
 from ..graph.neo4j_server import Neo4jAddress
-from ..graph.store import Refused, Stamp, Store
+from ..graph.store import NeedsRestart, Refused, Stamp, Store
 from .journal import Entry, Journal
 
 BATCH = 5_000
@@ -65,7 +66,7 @@ class GraphWorker:
     """The writer as the service runs it. It also collects the verdicts that investigators wrote in Cypher."""
 
     def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
-        self._store = Store(neo4j)
+        self._store, self._files = Store(neo4j), Files(home)
         self._writer = GraphWriter(Journal(home), self._store)
 
     def warm(self) -> None:
@@ -84,4 +85,8 @@ class GraphWorker:
                 transaction.run(f"EXPLAIN {cypher}", rows=rows).consume()
 
     def work(self) -> tuple[Stamp, list[dict[str, Any]]]:
-        return self._writer.write_batch(), self._store.write(statement("take_verdicts"))
+        try:
+            return self._writer.write_batch(), self._store.write(statement("take_verdicts"))
+        except NeedsRestart:
+            self._files.restart_wish.touch()
+            raise

@@ -49,7 +49,7 @@ class Link(asyncio.Protocol):
     def __init__(self, token: bytes, on_loss: Callable[["Link"], None]) -> None:
         self._token, self._on_loss, self._received = token, on_loss, bytearray()
         self._loop, self._pending = asyncio.get_running_loop(), deque[asyncio.Future[Any] | None]()
-        self._closing = self.lost = False
+        self.lost = False
 
     @property
     def backlog(self) -> int:
@@ -61,12 +61,6 @@ class Link(asyncio.Protocol):
 
     def tell(self, method: str, *arguments: Any) -> None:
         self._send(None, method, arguments)
-
-    def close(self) -> None:
-        """Once it has answered what it was asked."""
-        self._closing = True
-        if not self._pending:
-            self._transport.close()
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
@@ -80,8 +74,6 @@ class Link(asyncio.Protocol):
         ):
             self._settle(self._pending.popleft(), *pickle.loads(received[_LENGTH.size : end]))
             del received[:end]
-        if self._closing:
-            self.close()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.lost = True

@@ -47,16 +47,10 @@ class Replica(EngineHost):
         self._doing = np.asarray(np.memmap(trace, np.int64, "r+", shape=width)) if trace else np.zeros(width, np.int64)
 
     def listen(self, token: bytes) -> tuple[str, int]:
-        """The process ends when the sequencer hangs up."""
         from ray.util import get_node_ip_address
 
         listener = socket.create_server((get_node_ip_address(), 0))
-
-        def serve() -> None:
-            answer_calls(listener, token, self)
-            os._exit(0)
-
-        threading.Thread(target=serve, daemon=True).start()
+        threading.Thread(target=answer_calls, args=[listener, token, self], daemon=True).start()
         return listener.getsockname()[:2]
 
     def warm(self, through: int, policy: int) -> None:

@@ -29,6 +29,7 @@ LONGEST_WAIT_S = 30.0
 _RESCORED_AT_ONCE = 32  # few, as live payments wait behind them
 _RESCORE_PAUSE_S = 0.5
 _CHECKPOINT_PAUSE_S = 0.5
+_QUIET_SECONDS = 5  # between two reports of a failed commit
 # Kept back from a caller's deadline, to commit and deliver a degraded answer.
 _RESERVE_SHARE, _LEAST_RESERVE_S, _MOST_RESERVE_S = 0.25, 0.005, 0.5
 
@@ -42,7 +43,7 @@ class Sequencer:
         self._recall_referee()
         self._loop = asyncio.get_running_loop()
         self._queue: deque[Request] = deque()
-        self._waiting = 0
+        self._waiting, self._quiet_until = 0, 0.0
         self._alarm, self._alarm_at, self._idle = asyncio.Event(), math.inf, False
         self._between_turns, self._changing = asyncio.Lock(), asyncio.Lock()
 
@@ -172,7 +173,7 @@ class Sequencer:
                 self.journal.append([Entry(self.journal.head() + 1, event)])
                 self.engine.install(member)
         except BaseException:
-            member.link.close()
+            self.engine.retire(member)
             raise
 
     def _take(self) -> list[Request]:
@@ -201,7 +202,9 @@ class Sequencer:
             if call is None and turn.entries:
                 self._sharing.follow(turn.entries[-1].seq)
         except Exception as error:
-            log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
+            if self._loop.time() > self._quiet_until:
+                self._quiet_until = self._loop.time() + _QUIET_SECONDS
+                log.error("Nothing of a batch was stored: %s", error, exc_info=not isinstance(error, Unavailable))
             self._recall_referee()
             if call is not None:
                 self.engine.install(None)

@@ -136,8 +136,7 @@ class EngineSupervisor:
                     member = await asyncio.sleep(0 if member else _RETRY_SECONDS)
         finally:
             if member:
-                self.bench(member.link)
-                self._retire(member)
+                self.retire(member)
 
     async def _enlist(self, member: Member) -> Member:
         if not member.link.lost:
@@ -186,10 +185,11 @@ class EngineSupervisor:
         self._suspect = doing
         return True
 
-    def _retire(self, member: Member) -> None:
+    def retire(self, member: Member) -> None:
         """It first answers what it was asked."""
-        member.link.close()
-        asyncio.get_running_loop().call_later(_HUNG_SECONDS, self._end, member)
+        self.bench(member.link)
+        timer = asyncio.get_running_loop().call_later(_HUNG_SECONDS, self._end, member)
+        member.link.call("follow", 0).add_done_callback(lambda _: (timer.cancel(), self._end(member)))
 
     @staticmethod
     def _end(member: Member) -> None:

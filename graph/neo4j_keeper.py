@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +15,7 @@ from ..core.home import LOOPBACK, Home, write_private
 
 USER = "neo4j"
 _STOP_SECONDS = 60
+_OPENING_SECONDS, _LEAST_FREE_BYTES = 20, 2**25
 _POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 _SETTINGS = {
@@ -62,6 +64,11 @@ class Files:
         return self.root / "address"
 
     @property
+    def restart_wish(self) -> Path:
+        """Made by a user that finds the server running, but its database stopped."""
+        return self.root / "restart"
+
+    @property
     def log(self) -> Path:
         return self.root / "console.log"
 
@@ -82,15 +89,17 @@ class _Keeper:
 
     def run(self) -> None:
         self._configure()
-        server, log_start, started = *self._start(), False
+        server, log_start, started_at = *self._start(), time.time()
         while not (no_users := locks.try_hold(self._files.users_lock)):
             if server.poll() is not None:
                 if not self._files.address.exists():
                     sys.exit(1)  # it never ran: the user is shown its log
                 time.sleep(1)
-                server, log_start, started = *self._start(), False
-            elif not started and (started := b"Started." in self._files.log.read_bytes()[log_start:]):
+                server, log_start, started_at = *self._start(), time.time()
+            elif not self._files.address.exists() and b"Started." in self._files.log.read_bytes()[log_start:]:
                 write_private(self._files.address, f"bolt://{self._bolt}".encode())
+            elif self._should_restart(started_at):
+                server.kill()
             time.sleep(_POLL_SECONDS)
         with no_users:  # held, so that a newcomer waits for the stop to finish
             self._files.address.unlink(missing_ok=True)
@@ -100,6 +109,12 @@ class _Keeper:
             except subprocess.TimeoutExpired:
                 server.kill()
             os._exit(0)  # frees both locks at once
+
+    def _should_restart(self, started_at: float) -> bool:
+        """Not while it may still be opening its database, nor onto a disk that is still full."""
+        wish = self._files.restart_wish
+        wished = wish.exists() and wish.stat().st_mtime > started_at + _OPENING_SECONDS
+        return wished and shutil.disk_usage(self._files.root).free > _LEAST_FREE_BYTES
 
     def _configure(self) -> None:
         root = self._files.root

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
 import neo4j
-from neo4j.exceptions import AuthError, DriverError, Neo4jError, TransientError
+from neo4j.exceptions import AuthError, DatabaseUnavailable, DriverError, Neo4jError, TransientError
 
 from ..core.errors import RingfenceError, Unavailable
 from ..core.events import Event
@@ -20,6 +20,10 @@ _CONNECT_SECONDS = 10
 
 class Refused(RingfenceError):
     """Neo4j will never take this statement with these values."""
+
+
+class NeedsRestart(Unavailable):
+    """As after a full disk."""
 
 
 class Stamp(NamedTuple):
@@ -128,9 +132,12 @@ class Store:
         except neo4j.exceptions.ConfigurationError as error:
             raise RingfenceError(f"NEO4J_URI is not usable: {error}") from None
         except (DriverError, TransientError, OSError) as error:
-            raise Unavailable(f"Neo4j at {self._address.uri} is not available: {error}") from None
+            kind = NeedsRestart if isinstance(error, DatabaseUnavailable) else Unavailable
+            raise kind(f"Neo4j at {self._address.uri} is not available: {error}") from None
         except Neo4jError as error:
             code = error.code or ""
+            if "needs to be restarted" in f"{error.message}":
+                raise NeedsRestart(f"Neo4j: {error.message}") from None
             if "TimedOut" in code:
                 raise Unavailable(
                     "Neo4j did not finish in time. Ask for less: a shorter period, or fewer hops"
