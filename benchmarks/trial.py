@@ -123,6 +123,8 @@ class Trial:
         head = until(lambda: self.client.status().journal_events)
         with Journal(self.home) as journal, Store(until(lambda: running_neo4j(self.home))) as store:
             until(lambda: store.stamp(journal.id).cursor >= head)
+        # Neo4j shows a commit's cursor a moment before its index entries. The service reports it afterwards.
+        until(lambda: (status := self.client.status()).journal_events - status.graph_lag_events >= head)
 
     def audit(self, *, everything: bool = False) -> None:
         with self._lock:

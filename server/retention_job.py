@@ -35,7 +35,7 @@ class Windows(NamedTuple):
 
 
 def windows_of(home: Home) -> Windows:
-    """Each store is filled from the one before it, so none keeps more than the next."""
+    """One that is not set is as long as the next."""
     given, longest, found = settings(home, "retention", _Settings), 0, []
     for name in reversed(Windows._fields):
         text = getattr(given, name)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -39,6 +40,14 @@ def shared(path):
     if not (found := ROOT.parent / "shared" / "data" / path).exists():
         pytest.skip(f"needs the outside data ../shared/data/{path}")
     return found
+
+
+def isolated():
+    """The start of a command that runs in a network namespace with only loopback."""
+    prefix = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
+    if not all(map(shutil.which, ("unshare", "ip"))) or subprocess.run([*prefix, "true"]).returncode:
+        pytest.skip("needs ip and network namespaces")
+    return prefix
 
 
 def at(hours):
