@@ -32,7 +32,7 @@ async def scenario(home, journal, cluster):
         if start == 500:
             assert len(sequencer.engine.ready) == 2
             cluster.kill_second_node()
-        decisions += [answer for answer in await answers if answer is not True]
+        decisions += [answer for answer in await answers if not isinstance(answer, bool)]
     assert len(sequencer.engine.ready) == 1 and not any(task.done() for task in tasks)
     engine = engine_with(events)
     alone = engine.payments.score(all_payments(engine)).log_odds[-len(decisions) :]
