@@ -77,9 +77,16 @@ class _ToService(logging.Handler):
             os.write(self._pipe, line)
 
 
+def _adopt_rays_logger() -> None:
+    """Ray gives it a plain handler of its own as it starts."""
+    (logger := logging.getLogger("ray")).handlers.clear()
+    logger.propagate = True
+
+
 def _install(handler: logging.Handler, process: str) -> None:
     handler.setFormatter(JsonLines(process))
     logging.basicConfig(handlers=[handler], force=True)
+    _adopt_rays_logger()
     logging.captureWarnings(True)
     logging.getLogger("neo4j").setLevel(logging.CRITICAL)  # its errors are raised too, and reported once
 
@@ -94,6 +101,7 @@ def start() -> None:
 def gather_from_actors(home: Home) -> None:
     """Ray's own forwarding would add prefixes, and whatever else a worker prints."""
     global _pipe
+    _adopt_rays_logger()
     _pipe = home.folder("run") / "log.pipe"
     _pipe.unlink(missing_ok=True)
     os.mkfifo(_pipe, 0o600)

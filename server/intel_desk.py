@@ -37,12 +37,12 @@ class IntelReader:
         from ..intel.text.adapter import adapter_for
         from ..intel.text.exported import folder_of
 
-        os.nice(_NICENESS - os.nice(0))
+        os.nice(max(_NICENESS - os.nice(0), 0))
         if folder_of(adapter_for(self._home)).exists():
             self._hub.reader().read("Ready at example.com.")
 
     def read(self, document: Document) -> tuple[int, Receipt, list[bytes]] | RingfenceError:
-        os.nice(_NICENESS - os.nice(0))  # it goes by thread
+        os.nice(max(_NICENESS - os.nice(0), 0))  # it goes by thread
         try:
             facts, receipt = self._hub.facts(document)
         except RingfenceError as error:
@@ -51,7 +51,7 @@ class IntelReader:
         return ticket, receipt, self.fetch(ticket)
 
     def mark_up(self, text: str) -> Reading | RingfenceError:
-        os.nice(_NICENESS - os.nice(0))
+        os.nice(max(_NICENESS - os.nice(0), 0))
         try:
             return self._hub.mark_up(text)
         except RingfenceError as error:
