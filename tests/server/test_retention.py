@@ -10,6 +10,7 @@ from ringfence.core.clock import DAY, now
 from ringfence.core.errors import Conflict, RingfenceError
 from ringfence.core.home import Home
 from ringfence.engine.admission import Admission
+from ringfence.engine.graph_writer import GraphWriter
 from ringfence.engine.host import EngineHost
 from ringfence.server.retention_job import CAUSE, RetentionJob, windows_of
 
@@ -37,7 +38,7 @@ def test_each_store_keeps_its_own_window(graph, neo4j, monkeypatch):
     assert isinstance(Admission(journal, [payments[25]]).admit(payments[25]), Conflict)
 
     graph.store.write("MATCH (n) DETACH DELETE n")
-    graph.add([])
+    GraphWriter(journal, graph.store).catch_up(print)
     assert graph.one("MATCH (t:Transaction) RETURN count(t)") == 2
 
 
