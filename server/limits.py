@@ -12,7 +12,7 @@ from .keys import OWN_KEY, Key
 Rate = Annotated[float, msgspec.Meta(gt=0)]
 
 
-class Limits(Section):
+class Limits(Section, frozen=True):
     calls_per_second: Rate = 20_000
     keys: dict[str, Rate] = {}  # by name, in place of the rate above
 

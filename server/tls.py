@@ -30,7 +30,7 @@ class Tls(NamedTuple):
         return context
 
 
-class Listen(Section):
+class Listen(Section, frozen=True):
     address: Annotated[str, msgspec.Meta(min_length=1)] = LOOPBACK
     port: Port | None = None
     http_port: Port | None = None

@@ -1,7 +1,7 @@
 """The `[kafka]` settings, and what they make of librdkafka's."""
 
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from ..core.home import LOOPBACK_NAMES, Home
 from ..core.secret_files import secret_file
@@ -21,10 +21,10 @@ KINDS = {
 _TOPIC = re.compile(r"[A-Za-z0-9._-]{1,249}")
 _SECRET = re.compile(r"password|secret|passphrase|key\.pem|jaas")
 
-Properties = dict[str, str | int | bool]
+Properties = dict[str, Any]
 
 
-class Kafka(Section):
+class Kafka(Section, frozen=True):
     brokers: str | list[str] = ""
     format: Literal["json", "protobuf"] = "json"
     consume: dict[str, str | list[str]] = {}
@@ -57,7 +57,7 @@ class Kafka(Section):
 
     @property
     def published(self) -> list[str]:
-        return [topic for topic in (self.decisions, self.alerts, self.consume and self.dead_letters) if topic]
+        return [topic for topic in (self.decisions, self.alerts, self.dead_letters if self.consume else "") if topic]
 
     def properties(self, home: Home) -> Properties:
         """Beyond loopback there is TLS, unless the operator names another protocol."""
