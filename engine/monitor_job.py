@@ -25,7 +25,7 @@ from .monitor import DAYS, Monitor, noted
 
 _TURN_SECONDS = 0.2
 _REST = 50  # times as long as a look took
-_LONGEST_REST_S = 60
+_SHORTEST_REST_S, _REST_AFTER_FAILURE_S, _LONGEST_REST_S = 3, 10, 60
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,9 @@ class MonitorJob:
         except Exception as error:
             log.warning("Monitoring failed: %s", error, exc_info=not isinstance(error, RingfenceError))
             report = msgspec.structs.replace(Monitoring.load(self._home), problem=f"Monitoring failed: {error}")
-            rest = _LONGEST_REST_S / 6
+            rest = _REST_AFTER_FAILURE_S
         report.save(self._home)
-        self._due = time.monotonic() + min(rest, _LONGEST_REST_S)
+        self._due = time.monotonic() + min(max(rest, _SHORTEST_REST_S), _LONGEST_REST_S)
 
     def _report(self) -> Monitoring:
         monitor, index, days = self._monitor, self._host.engine.index, list[Day]()

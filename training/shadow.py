@@ -56,12 +56,14 @@ class Shadow:
         self._scored = {seq: self._scored[seq] for seq in seqs if seq in self._scored}
         waiting = numbers[np.array([seq not in self._scored for seq in seqs], bool)]
         self._score(waiting[:_SCORED_AT_ONCE].astype(np.int32))
-        if len(waiting) > _SCORED_AT_ONCE or not seqs:
+        if len(waiting) > _SCORED_AT_ONCE:
             return None
-        self._compared, pairs = host.position, np.array([self._scored[seq] for seq in seqs])
+        self._compared, pairs = host.position, np.array([self._scored[seq] for seq in seqs]).reshape(-1, 4)
+        if np.isnan(pairs[:, 0]).all():
+            return None
         own, times = ~np.isnan(pairs[:, 0]), payments["time"][numbers]
         matured = matured_before(index, host.engine.model, event_clock(payments["time"]))
-        return _standing(pairs[own], truth[own], weights[own], times[own], matured) if own.any() else None
+        return _standing(pairs[own], truth[own], weights[own], times[own], matured)
 
     def _score(self, numbers: Array) -> None:
         if not len(numbers):
