@@ -17,6 +17,7 @@ class Upkeep(msgspec.Struct, kw_only=True):
 
 class Status(msgspec.Struct, kw_only=True):
     ready: bool
+    replicas: int
     model_version: str
     policy_version: str
     shadow: bool

@@ -60,7 +60,9 @@ class _Slot:
     def __init__(self) -> None:
         self.payments, self.risky, self.rule_counts = 0, 0.0, np.zeros((), np.int32)
         self.chosen, self.seen = np.zeros(0, np.int32), dict[int, _Seen]()
-        self.histograms, self.bands, self.shapes = np.zeros(()), np.zeros(()), Counter[Shape]()
+        self.histograms: Array = 0
+        self.bands: Array = 0
+        self.shapes = Counter[Shape]()
 
 
 class Monitor:

@@ -1759,6 +1759,7 @@ class Status(_message.Message):
     CHALLENGER_FIELD_NUMBER: _builtins.int
     RETRAINING_FIELD_NUMBER: _builtins.int
     FINDINGS_FIELD_NUMBER: _builtins.int
+    REPLICAS_FIELD_NUMBER: _builtins.int
     ready: _builtins.bool
     """An engine is answering."""
     model_version: _builtins.str
@@ -1766,7 +1767,7 @@ class Status(_message.Message):
     graph_lag_events: _builtins.int
     """Journaled, and not yet in Neo4j."""
     set_aside_events: _builtins.int
-    """Refused by Neo4j: see MATCH (n:SetAside) RETURN n."""
+    """Refused by Neo4j (see MATCH (n:SetAside) RETURN n), or they crashed the engine."""
     ring_lag_events: _builtins.int
     """Journaled, and not yet searched for rings."""
     grpc_address: _builtins.str
@@ -1787,6 +1788,8 @@ class Status(_message.Message):
     """The version that scores in shadow."""
     retraining: _builtins.str
     """The stage that a retraining has reached."""
+    replicas: _builtins.int
+    """The engines that are answering."""
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -1821,10 +1824,11 @@ class Status(_message.Message):
         challenger: _builtins.str | None = ...,
         retraining: _builtins.str | None = ...,
         findings: _abc.Iterable[_builtins.str] | None = ...,
+        replicas: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision", "_alert_rate", b"_alert_rate", "_challenger", b"_challenger", "_retraining", b"_retraining", "_score_drift", b"_score_drift", "alert_precision", b"alert_precision", "alert_rate", b"alert_rate", "challenger", b"challenger", "retraining", b"retraining", "score_drift", b"score_drift"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision", "_alert_rate", b"_alert_rate", "_challenger", b"_challenger", "_retraining", b"_retraining", "_score_drift", b"_score_drift", "alert_precision", b"alert_precision", "alert_rate", b"alert_rate", "awaiting_rescore", b"awaiting_rescore", "breaker_open", b"breaker_open", "challenger", b"challenger", "console_url", b"console_url", "findings", b"findings", "graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "policy_version", b"policy_version", "problems", b"problems", "ready", b"ready", "retraining", b"retraining", "ring_lag_events", b"ring_lag_events", "score_drift", b"score_drift", "set_aside_events", b"set_aside_events", "shadow", b"shadow", "warnings", b"warnings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision", "_alert_rate", b"_alert_rate", "_challenger", b"_challenger", "_retraining", b"_retraining", "_score_drift", b"_score_drift", "alert_precision", b"alert_precision", "alert_rate", b"alert_rate", "awaiting_rescore", b"awaiting_rescore", "breaker_open", b"breaker_open", "challenger", b"challenger", "console_url", b"console_url", "findings", b"findings", "graph_lag_events", b"graph_lag_events", "grpc_address", b"grpc_address", "journal_events", b"journal_events", "model_version", b"model_version", "neo4j_uri", b"neo4j_uri", "policy_version", b"policy_version", "problems", b"problems", "ready", b"ready", "replicas", b"replicas", "retraining", b"retraining", "ring_lag_events", b"ring_lag_events", "score_drift", b"score_drift", "set_aside_events", b"set_aside_events", "shadow", b"shadow", "warnings", b"warnings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__alert_precision: _TypeAlias = _typing.Literal["alert_precision"]  # noqa: Y015
     _WhichOneofArgType__alert_precision: _TypeAlias = _typing.Literal["_alert_precision", b"_alert_precision"]  # noqa: Y015

@@ -28,6 +28,7 @@ from ..training.steward import Steward
 from ..training.succession import Trial
 from .intel_desk import IntelDesk
 from .policy_desk import PolicyDesk
+from .retention_job import CAUSE, RetentionJob, windows_of
 from .web.host import WebHost
 
 _GRAPH_PAUSE_S = 0.2
@@ -53,7 +54,7 @@ class Service:
         self.grpc_address = self.console_url = ""
         self.warnings: dict[str, str | None] = {}  # by who raised each
         self._upkeep = Upkeep()
-        self._steward: Background | None = None
+        self._expires, self._later = bool(windows_of(home).live), list[Background]()
         self._web, self._webhook_problem = Background(WebHost, home, neo4j, http_port), None
         self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
         self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
@@ -87,7 +88,12 @@ class Service:
             tasks.create_task(self._web.run(self._after_web_check))
             tasks.create_task(self._graph.run(self._after_graph_batch))
             tasks.create_task(self._rings.run(self._after_ring_search))
-            tasks.create_task(self._keep_models())
+            # These start only now that the service is ready, so that a restart stays quick.
+            self._later.append(steward := Background(Steward, self.home, self._neo4j, _IDLE_NICENESS))
+            tasks.create_task(steward.run(self._after_upkeep))
+            if self._expires:
+                self._later.append(retention := Background(RetentionJob, self.home, self._neo4j))
+                tasks.create_task(retention.run(self._after_retention))
 
     async def drain(self) -> None:
         """Gives Neo4j a moment to catch up. What it misses is written after the next start."""
@@ -96,14 +102,15 @@ class Service:
             await asyncio.sleep(0.05)
 
     def status(self) -> Status:
-        head, referee = self.journal.head(), self.sequencer.referee
+        head, referee, engine = self.journal.head(), self.sequencer.referee, self.sequencer.engine
         problems = self._graph.error, self._rings.error, self._reports.error
         warnings = self.policies.problem, self._report_problem, self._webhook_problem, self._web.error
         upkeep = msgspec.structs.asdict(self._upkeep)
-        warnings += (*upkeep.pop("warnings"), self._steward and self._steward.error)
+        warnings += (*upkeep.pop("warnings"), *(job.error for job in self._later), *engine.warnings())
         return Status(
             **upkeep,
-            ready=self.sequencer.engine.actor is not None,
+            ready=bool(engine.ready),
+            replicas=len(engine.ready),
             model_version=self.journal.epoch().model_version,
             policy_version=referee.version,
             shadow=referee.policy.shadow,
@@ -111,7 +118,7 @@ class Service:
             awaiting_rescore=self.journal.degraded_count(),
             journal_events=head,
             graph_lag_events=head - self._stamp.cursor,
-            set_aside_events=self._stamp.set_aside,
+            set_aside_events=self._stamp.set_aside + len(engine.crashes),
             ring_lag_events=head - self._searched,
             problems=list(dict.fromkeys(filter(None, problems))),
             warnings=list(filter(None, (*warnings, *self.warnings.values()))),
@@ -133,10 +140,11 @@ class Service:
     async def report(self, case_id: str) -> Report:
         return await asyncio.to_thread(lambda: render(self.home, read_case(self.store, case_id)))
 
-    async def _keep_models(self) -> None:
-        """Its actor starts only now that the service is ready."""
-        self._steward = Background(Steward, self.home, self._neo4j, _IDLE_NICENESS)
-        await self._steward.run(self._after_upkeep)
+    async def _after_retention(self, result: tuple[float, int]) -> float:
+        pause, since = result
+        if since:
+            await self.sequencer.rebuild(CAUSE, None, since)
+        return pause
 
     async def _after_upkeep(self, result: tuple[float, Upkeep, Trial | None]) -> float:
         pause, self._upkeep, won = result

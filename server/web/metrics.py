@@ -44,6 +44,7 @@ class _Scrape(Collector):
         ages = {name: time.time() - at / SECOND for name, at in found.latest.items()}
         kinds, per_second = Counter(finding.kind for finding in found.active), load.payments_per_second
         yield _gauge("ready", "Whether an engine is answering.", status.ready)
+        yield _gauge("replicas", "The engines that are answering.", status.replicas)
         yield _gauge("model_info", "The live model.", {status.model_version: 1}, "version")
         yield _gauge(
             "challenger_info", "The model in shadow.", {status.challenger: 1} if status.challenger else {}, "version"
@@ -56,7 +57,7 @@ class _Scrape(Collector):
         yield _gauge("breaker_open", "Whether the policy's breaker is open.", status.breaker_open)
         yield _gauge("graph_lag_events", "Journaled, and not yet in Neo4j.", status.graph_lag_events)
         yield _gauge("ring_lag_events", "Not yet searched for rings, nor monitored.", status.ring_lag_events)
-        yield _gauge("set_aside_events", "Refused by Neo4j.", status.set_aside_events)
+        yield _gauge("set_aside_events", "Refused by Neo4j or the engine.", status.set_aside_events)
         yield _gauge("problems", "As in status.", len(status.problems))
         yield _gauge("warnings", "As in status.", len(status.warnings))
         yield _gauge(
