@@ -43,8 +43,7 @@ from ringfence.training.recipe import Recipe
 
 PARTS = ("detection", "swap", "evasion", "federation")
 CUSTOMERS, HISTORY_DAYS, QUIET_DAYS, WAVE_DAYS, EFFORT = 1200, 40, 30, 4, 0.15
-# The monitor's limits were chosen on the first of each alone.
-TUNING_SEEDS, SEEDS = tuple(range(100, 112)), (1, 2, 3)
+SEEDS = (4, 5, 6)  # the monitor was developed on 1 to 3 and 100 to 111
 TUNING_PATTERNS = ("card_testing", "skimming", "parcel_texts")
 FLAGS = ("cluster", "input_drift", "score_drift")
 SWAPS = (("promote", "v2"), ("rollback",), ("promote", "v2"), ("rollback",))
@@ -89,9 +88,9 @@ def days_until_flagged(bank: Bank, model: Model, pattern: str, start: int, stren
     return found
 
 
-def detection(tuning: bool, strength: float) -> dict[str, Any]:
+def detection(seeds: list[int], tuning: bool, strength: float) -> dict[str, Any]:
     runs, quiet = [], Counter[str]()
-    for seed in TUNING_SEEDS if tuning else SEEDS:
+    for seed in seeds:
         bank = bank_of(seed)
         history, cut = history_of(bank), bank.start * SECOND + HISTORY_DAYS * DAY
         model = fit_model(history.rows[history.rows["time"] < cut], cut, Recipe(effort=EFFORT), say)
@@ -175,7 +174,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", default=",".join(PARTS), metavar="PART,…")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
-    parser.add_argument("--tuning", action="store_true", help="detect on the seeds and patterns that set the limits")
+    parser.add_argument("--tuning", action="store_true", help="detect the patterns that the limits were chosen on")
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--strength", type=float, default=USUAL_STRENGTH, help="the share of customers met each day")
     parser.add_argument("--rate", type=int, default=300, help="payments a second during the swaps")
     parser.add_argument("--keep", type=Path, help="prepare the home for the swaps here, or use the one that is here")
@@ -183,7 +183,7 @@ def main() -> None:
     if not (parts := set(options.only.split(","))) <= set(PARTS):
         parser.error(f"--only takes {', '.join(PARTS)}")
     if "detection" in parts:
-        figures |= detection(options.tuning, options.strength)
+        figures |= detection(options.seeds, options.tuning, options.strength)
     if "swap" in parts:
         with tempfile.TemporaryDirectory() as scratch:
             figures |= swap((options.keep or Path(scratch)).absolute(), options.rate)

@@ -65,9 +65,10 @@ def shifts(histograms: Array) -> tuple[Array, Array]:
     """
     # Blurred, or a busy merchant's count that creeps over a border would look like a leap.
     histograms = np.concatenate([convolve1d(histograms[..., :-1], _BLUR), histograms[..., -1:]], axis=-1)
-    sums = np.concatenate([np.zeros_like(histograms[:1]), histograms.cumsum(axis=0)])[RECENT_DAYS:]
-    weeks = sums[WEEK:] - sums[:-WEEK]
-    indexes = stability_index(weeks, histograms[: len(weeks)])
+    sums, days = np.concatenate([np.zeros_like(histograms[:1]), histograms.cumsum(axis=0)]), np.arange(len(histograms))
+    # The oldest days have no earlier week, and take the one after: last month's pay day is among them.
+    starts = np.where(days + RECENT_DAYS + WEEK <= len(days), days + RECENT_DAYS, days - WEEK)
+    indexes = stability_index(sums[starts + WEEK] - sums[starts], histograms)
     return indexes[0], np.maximum(_OVER_WORST_DAY * indexes[RECENT_DAYS:].max(axis=0), DRIFTED)
 
 

@@ -59,6 +59,14 @@ def test_amounts_in_cents_are_drift_of_inputs_and_scores():
     assert "amount" in findings["input_drift"].text and "score_drift" in findings
 
 
+def test_a_pay_day_like_last_months_is_no_drift():
+    histograms = np.zeros((38, 1, drift.BINS))
+    histograms[:, 0, 10], histograms[0, 0, 30] = 500, 200
+    assert np.greater(*drift.shifts(histograms))
+    histograms[31, 0, 30] = 200
+    assert np.less(*drift.shifts(histograms))
+
+
 def test_a_field_that_stops_is_found_within_hours():
     day = usual(1, DAYS, 1)
     findings = found([*day[:-20], *(msgspec.structs.replace(own, device=None) for own in day[-20:])])
