@@ -59,10 +59,6 @@ class EngineSupervisor:
         for stale in home.folder("run").glob("*.trace"):
             stale.unlink()
 
-    @property
-    def actor(self) -> Any:
-        return self.ready or None
-
     def warnings(self) -> list[str]:
         away, found = len(self._keepers) - len(self.ready), []
         if self.ready and away > 0:

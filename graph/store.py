@@ -78,10 +78,11 @@ class Store:
         """Stamps an empty database as this journal's, and refuses any that is somebody else's."""
         if self._stamp(journal_id) is None:
             self.write(statement("write_stamp"), journalId=journal_id, schemaVersion=schema.VERSION)
-        with self.transaction(write=True) as transaction:
+        with self.transaction(write=True, timeout_s=0) as transaction:  # it may have a whole graph to index
             for definition in schema.DEFINITIONS:
                 transaction.run(definition)
-        self.read("CALL db.awaitIndexes(100)")
+        with self.transaction(timeout_s=0) as transaction:
+            transaction.run("CALL db.awaitIndexes(86400)").consume()
         return self.stamp(journal_id)
 
     def stamp(self, journal_id: str) -> Stamp:
