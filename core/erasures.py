@@ -21,6 +21,7 @@ SHORTEST_WORD = 6  # a shorter id in somebody's text is more likely an amount or
 
 _IN_TEXT = "text"
 _COMPOUND = re.compile(r"\+?\w[\w@.+:-]{4,}\w")
+_SPACED_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: [A-Z\d]{4}){2,7}(?: [A-Z\d]{1,3})?\b")
 _PLAIN = re.compile(r"\w{6,}")
 _WHEREABOUTS = dict.fromkeys(["device", "ip", "country", "latitude", "longitude"])
 _IMPERSONAL_NODES = ("Account", "Merchant", "Cash", "Transaction", "Session")
@@ -91,7 +92,10 @@ class Erasures:
     def text(self, text: str) -> str:
         if len(text) < SHORTEST_WORD:
             return text
-        return BLANK if self._is_word(text) else _COMPOUND.sub(self._blank_compound, text)
+        if self._is_word(text):
+            return BLANK
+        text = _SPACED_IBAN.sub(lambda found: BLANK if self._is_word(found[0].replace(" ", "")) else found[0], text)
+        return _COMPOUND.sub(self._blank_compound, text)
 
     def event(self, event: Event) -> Event:
         if not self._hashes:

@@ -12,6 +12,7 @@ from ..core import clock
 from ..core.erasures import ANONYMOUS, Erasures
 from ..core.errors import Conflict, InvalidInput, NotFound
 from ..core.events import ListEdit
+from ..core.identifiers import iban_in
 from ..core.progress import say
 from ..engine.journal_editor import ERASURE
 from ..fusion.lists import Lists
@@ -65,7 +66,7 @@ def _find(custody: Custody, erasures: Erasures, name: str, kinds: Sequence[str])
         raise InvalidInput("CUSTOMER", f"{name!r} is an anonymous name")
     cards = custody.home.cards()
     for kind in kinds:
-        if erasures.has(kind, cards.scrub(name.strip())):
+        if erasures.has(kind, (kind == "account" and iban_in(name.strip())) or cards.scrub(name.strip())):
             return None
         with suppress(NotFound):
             person = find_person(custody.store, kind, read_thing(custody.store, kind, name, cards).id)

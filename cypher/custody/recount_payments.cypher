@@ -6,10 +6,12 @@ CALL (payer) {
 }
 CALL (payer) {
   MATCH (payer)-[:PERFORMS]->(payment)-[:BENEFITS_TO]->(payee) WHERE elementId(payee) IN $nodes AND payment.amountMinor > 0
-  WITH payee, coalesce(payment.currency, 'XXX') AS currency, sum(sign(payment.netMinor)) AS count,
+  WITH payee, payment ORDER BY payment.date DESC
+  WITH payee, collect(payment {.rate, .baseCurrency})[0] AS valuation,
+    coalesce(payment.currency, 'XXX') AS currency, sum(sign(payment.netMinor)) AS count,
     sum(payment.netMinor) AS total, max(payment.minorUnits) AS units, min(payment.date) AS first, max(payment.date) AS last
   MERGE (payer)-[paid:PAID {currency: currency}]->(payee)
-  SET paid += {count: count, amountMinor: total, amount: total / units, first: first, last: last}
+  SET paid += {count: count, amountMinor: total, amount: total / units, first: first, last: last}, paid += valuation
 }
 MATCH (payer)-[paid:PAID {count: 0}]->()
 DELETE paid
