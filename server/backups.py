@@ -120,13 +120,14 @@ def back_up(
         raise RingfenceError(f"{path} is inside the home. Keep a backup elsewhere")
     if not path.parent.is_dir():
         raise RingfenceError(f"There is no folder {path.parent}")
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".") as draft:
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        (draft := Path(folder, path.name)).touch(mode=0o600)
         with zipfile.ZipFile(draft, "w", compression, strict_timestamps=False) as archive:
             manifest = _fill(archive, home, _LEFT_OUT + ("snapshots",) * (not snapshots))
             archive.writestr(_MANIFEST, msgspec.json.encode(manifest))
-        draft.flush()
-        os.fsync(draft.fileno())
-        os.link(draft.name, path)
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.rename(path)
     return {"file": str(path), "bytes": path.stat().st_size, "journal_events": manifest.journal_events}
 
 
@@ -161,6 +162,6 @@ def _add_files(archive: zipfile.ZipFile, home: Home, left_out: tuple[str, ...]) 
             passing = name.startswith((".", home.journal.name)) or (
                 place.parts[:1] == ("run",) and file.suffix not in KEPT_OF_RUN
             )
-            if not passing and member not in added:
+            if not passing and member not in added and file.is_file():
                 with suppress(FileNotFoundError):  # a report that was withdrawn
-                    archive.writestr(member, file.read_bytes())
+                    archive.write(file, member)
