@@ -9,9 +9,8 @@ from pathlib import Path
 
 from ..core.decision import encode_decision
 from ..core.erasures import Erasures
-from ..core.errors import NotFound, Unavailable
+from ..core.errors import Unavailable
 from ..core.events import SUBJECTS, Rebuild, Rescore, encode_event, id_key
-from ..core.home import Home
 from ..core.progress import say, throttled
 from .journal import Entry, Journal
 
@@ -21,25 +20,18 @@ _READ_AT_ONCE, _CHANGED_AT_ONCE, _DELETED_AT_ONCE = 5_000, 50, 200
 _WAIT_FOR_READERS_MS, _PATIENCE_SECONDS = 5, 120
 
 
-def edits(journal: Journal) -> dict[int, Rebuild]:
-    return {seq: own for seq, own in journal.all_of(Rebuild).items() if (own.cause or "").startswith((ERASURE, UNDO))}
-
-
 def edit_since(journal: Journal, seq: int) -> str | None:
     """Why the events before `seq` may no longer be as they were then."""
-    causes = {
-        "an erasure" if ERASURE in f"{own.cause}" else "an undone import"
-        for at, own in edits(journal).items()
-        if at > seq
+    later = [own.cause or "" for at, own in journal.all_of(Rebuild).items() if at > seq]
+    happened = {
+        "an erasure": any(cause.startswith(ERASURE) for cause in later),
+        "an undone import": any(cause.startswith(UNDO) for cause in later),
+        "retention": journal.bounds()[1] > journal.epoch(seq).since,
     }
-    return " and ".join(sorted(causes)) or None
+    return next((words for words, did in happened.items() if did), None)
 
 
 class JournalEditor(Journal):
-    def __init__(self, home: Home) -> None:
-        super().__init__(home)
-        self._db.execute("PRAGMA secure_delete = ON")
-
     def copy_to(self, path: Path) -> None:
         """As of one moment, with no free space and so nothing that was deleted. Writers do not wait for it."""
         self._rewrite("VACUUM INTO ?", str(path))
@@ -77,6 +69,7 @@ class JournalEditor(Journal):
         while part := [(seq,) for seq in itertools.islice(seqs, _DELETED_AT_ONCE)]:
             with self._briefly():
                 self._db.executemany("DELETE FROM events WHERE seq = ?", part)
+                self._db.executemany("DELETE FROM crashes WHERE seq = ?", part)
 
     def empty_log(self) -> bool:
         """The write-ahead log holds pages as they were. False if some reader kept it from being emptied."""
@@ -96,10 +89,7 @@ class JournalEditor(Journal):
         event = erasures.event(entry.event)
         if entry.decision is None:
             return entry._replace(event=event)
-        try:
-            own = erasures.is_own(self.subject_of(entry).event)
-        except (KeyError, NotFound):  # what it was about is past its retention
-            own = True
+        own = erasures.is_own(self.subject_of(entry).event)
         return entry._replace(event=event, decision=erasures.decision(entry.decision, event.time, own))
 
     def _replace(self, entries: Sequence[Entry]) -> None:
