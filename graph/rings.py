@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from ..core.clock import DAY
 from ..core.tables import NONE, Array
 from . import grouping, hindsight
 from .index import LiveIndex
@@ -18,6 +19,9 @@ FEWEST_ACCOUNTS = 3
 SUSPICIOUS = 0.4
 _CERTAIN = 8.0  # log-odds
 _MOST_CREDENTIALS = 24
+# A steady hub has so many flows one way, besides those within a burst's length.
+_HUB_FLOWS, _BURST = 200, 4 * DAY
+_TELLING_SHARES = {_HUB_FLOWS: 0.2, 20: 0.5}  # of so many consecutive flows
 
 Judge = Callable[[Array], Array]  # descriptions in, log-odds out
 
@@ -47,8 +51,11 @@ def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, m
     labelled = ~np.isnan(labels)
     log_odds = np.where(labelled, _CERTAIN * (2 * labels - 1), log_odds - model.even_odds)
     suspicion = np.where(labelled, labels, reconsider(flows, log_odds, model.rounds))
-    flows, suspicion = flows[suspicion > SUSPICIOUS], suspicion[suspicion > SUSPICIOUS]
+    kept = suspicion > SUSPICIOUS
+    strays = (_strays_at_hubs(flows, kept) & ~labelled[:, None])[kept].reshape(-1)
+    flows, suspicion = flows[kept], suspicion[kept]
     pairs = grouping.touching_pairs(flows)
+    pairs = pairs[~strays[pairs].any(axis=1)]
     affinities = model.affinity(grouping.describe_pairs(flows, suspicion, pairs)) if len(pairs) else np.zeros(0)
     shared = np.array(list(_sharing_pairs(index, flows)), np.intp).reshape(-1, 2)
     groups = grouping.agglomerate(
@@ -59,6 +66,27 @@ def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, m
         for group in groups
         if len(group) >= FEWEST_FLOWS and len(np.unique(flows["ends"][group])) >= FEWEST_ACCOUNTS
     ]
+
+
+def _strays_at_hubs(flows: Array, suspicious: Array) -> Array:
+    """For each end of each flow, whether it is one of the few false alarms that any steady hub has.
+
+    An account that has just become busy is no such hub, and a run of suspicious flows is no stray.
+    """
+    strays = np.zeros((len(flows), 2), bool)
+    for way, ends in enumerate(flows["ends"].T):
+        order, counts = np.argsort(ends, kind="stable"), np.bincount(ends)
+        stops = np.cumsum(counts)
+        for hub in np.flatnonzero(counts > _HUB_FLOWS):
+            own = order[stops[hub] - counts[hub] : stops[hub]]
+            times, before = flows["time"][own], np.cumsum(np.append(0, suspicious[own]))
+            near = np.searchsorted(times, times + _BURST, "right") - np.searchsorted(times, times - _BURST)
+            stray = len(own) - near >= _HUB_FLOWS
+            for width, share in _TELLING_SHARES.items():
+                first = np.clip(np.arange(len(own)) - width // 2, 0, len(own) - width)
+                stray &= before[first + width] - before[first] < share * width
+            strays[own, way] = stray
+    return strays
 
 
 def _sharing_pairs(index: LiveIndex, flows: Array) -> Iterator[tuple[int, int]]:

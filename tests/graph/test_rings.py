@@ -66,6 +66,24 @@ def test_a_rare_shared_device_joins_flows_and_a_carrier_address_does_not():
     assert len(rings_of([*(link(account, "device", "d") for account in "xyz"), *hops("ax by cz")])) == 1
 
 
+@pytest.mark.parametrize(
+    ("hours_apart", "suspicious", "confirmed", "payers"),
+    [
+        (1, range(0, 800, 25), False, []),
+        (1, range(0, 800, 25), True, [32]),
+        (1, range(0, 800, 2), False, [400]),
+        (1, range(400, 414), False, [14]),
+        (0.05, range(0, 800, 25), False, [32]),
+    ],
+    ids=["steady hub", "confirmed frauds", "busy collector", "run at a hub", "suddenly busy"],
+)
+def test_a_hub_ties_only_what_stands_out_of_its_traffic(hours_apart, suspicious, confirmed, payers):
+    events = [pay(f"a{n}", "hub", 100, n * hours_apart, str(n)) for n in range(800)]
+    events += [label(str(n), 900) for n in suspicious if confirmed]
+    rings = rings_of(events, innocent={str(n) for n in range(800) if n not in suspicious})
+    assert [len(ring.members) - 1 for ring in rings] == payers
+
+
 def test_labels_overrule_scores():
     events = hops("ax bx cx")
     assert rings_of([*events, label(events[0].id, 9, fraud=False)]) == []
