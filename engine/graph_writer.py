@@ -33,6 +33,8 @@ class GraphWriter:
 
     def write_batch(self) -> Stamp:
         stamp = self.stamp()
+        if stamp.cursor == 0 and (pending := self._store.read(statement("read_pending"))):
+            return self._write_pending(stamp, **pending[0])
         entries = self._journal.entries(stamp.cursor, BATCH)
         return Stamp(entries[-1].seq, stamp.set_aside + self._write(stamp.cursor, entries)) if entries else stamp
 
@@ -40,6 +42,15 @@ class GraphWriter:
         while (stamp := self.write_batch()).cursor < self._journal.head():
             progress(self._journal.head() - stamp.cursor)
         return stamp
+
+    def _write_pending(self, stamp: Stamp, number: int, step: str, cursor: int) -> Stamp:
+        """One of the statements that the bulk importer left."""
+        from ..graph.bulk_files import pending_statement
+
+        self._store.append(
+            self._journal.id, 0, cursor, [pending_statement(step), (statement("close_pending"), [number])]
+        )
+        return stamp._replace(cursor=cursor)
 
     def _write(self, after: int, entries: Sequence[Entry]) -> int:
         """Halves a refused batch until the event at fault stands alone. Returns how many were set aside."""

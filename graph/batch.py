@@ -68,6 +68,17 @@ class Risks(NamedTuple):
     payee: float | None
 
 
+class Step(NamedTuple):
+    name: str
+    kind: str = ""
+    detail: str = ""  # a field, or a type of relationship
+
+
+def step_statement(step: Step) -> str:
+    label, key = ENTITIES.get(step.kind) or SCORED.get(step.kind, (step.kind, ""))
+    return statement(step.name, label=label, key=key, field=step.detail, type=step.detail)
+
+
 def _undated(event: Event, properties: Properties) -> Properties:
     (undated := properties.copy()).pop("date")
     return {"properties": undated, "time": event.time}
@@ -78,14 +89,13 @@ class Batch:
         # For each step and variant of its statement, rows by what makes two of them the same.
         self._steps: dict[str, dict[tuple[str, ...], dict[Any, Any]]] = {step: defaultdict(dict) for step in _STEPS}
 
+    def steps(self) -> Iterator[tuple[Step, list[Any]]]:
+        for name, variants in self._steps.items():
+            for variant, rows in variants.items():
+                yield Step(name, *variant), list(rows.values())
+
     def statements(self) -> Iterator[tuple[str, list[Any]]]:
-        for step, variants in self._steps.items():
-            for (kind, *extra), rows in variants.items():
-                label, key = ENTITIES.get(kind) or SCORED.get(kind, (kind, ""))
-                yield (
-                    statement(step, label=label, key=key, field="".join(extra), type="".join(extra)),
-                    list(rows.values()),
-                )
+        return ((step_statement(step), rows) for step, rows in self.steps())
 
     def add(self, seq: int, event: Event, decision: Decision | None = None, scored: Scored | None = None) -> None:
         """`scored` is the event that the decision is about."""

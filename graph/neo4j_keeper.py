@@ -14,6 +14,7 @@ from ..core import locks
 from ..core.home import LOOPBACK, Home, write_private
 
 USER = "neo4j"
+ADMIN_TOOL = "org.neo4j.cli.AdminTool"
 _STOP_SECONDS = 60
 _OPENING_SECONDS, _LEAST_FREE_BYTES = 20, 2**25
 _POLL_SECONDS = 0.1
@@ -69,6 +70,16 @@ class Files:
         return self.root / "restart"
 
     @property
+    def draft(self) -> Path:
+        """Where the bulk importer works."""
+        return self.root / "draft"
+
+    @property
+    def successor(self) -> Path:
+        """A whole database, which takes the place of the present one before the next start."""
+        return self.root / "successor"
+
+    @property
     def log(self) -> Path:
         return self.root / "console.log"
 
@@ -77,18 +88,28 @@ class Files:
         return self.home.secret("neo4j-password")
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
+def java_command(java: str | Path, jars: str | Path) -> list[str]:
+    return [str(java), *_JAVA_OPTIONS, "-cp", f"{jars}/*"]
+
+
+def admin_environment(files: Files, folder: Path) -> dict[str, str]:
+    """For `ADMIN_TOOL` to work on the data in this folder, under the server's settings."""
+    return os.environ | {"NEO4J_HOME": str(folder.resolve()), "NEO4J_CONF": str(files.root.resolve() / "conf")}
+
+
 class _Keeper:
     def __init__(self, files: Files, java: str, jars: str) -> None:
-        self._files, self._java = files, [java, *_JAVA_OPTIONS, "-cp", f"{jars}/*"]
+        self._files, self._java = files, java_command(java, jars)
         self._bolt = f"{LOOPBACK}:{files.home.port('bolt')}"
 
     def run(self) -> None:
         self._configure()
+        self._take_successor()
         server, log_start, started_at = *self._start(), time.time()
         while not (no_users := locks.try_hold(self._files.users_lock)):
             if server.poll() is not None:
@@ -110,6 +131,16 @@ class _Keeper:
                 server.kill()
             os._exit(0)  # frees both locks at once
 
+    def _take_successor(self) -> None:
+        """If this is cut short, the next start goes on with it."""
+        for new in list(self._files.successor.glob("*/neo4j")):
+            if (old := self._files.root / "data" / new.parent.name / new.name).exists():
+                shutil.rmtree(old)
+            old.parent.mkdir(exist_ok=True)
+            new.rename(old)
+        for spent in (self._files.successor, self._files.draft):
+            shutil.rmtree(spent, ignore_errors=True)
+
     def _should_restart(self, started_at: float) -> bool:
         """Not while it may still be opening its database, nor onto a disk that is still full."""
         wish = self._files.restart_wish
@@ -130,8 +161,8 @@ class _Keeper:
             write_private(
                 arguments := root / "password.args", f"dbms set-initial-password {self._files.password}".encode()
             )
-            environment = os.environ | {"NEO4J_HOME": str(root), "NEO4J_CONF": str(root / "conf")}
-            subprocess.run([*self._java, "org.neo4j.cli.AdminTool", f"@{arguments}"], env=environment, check=True)
+            environment = admin_environment(self._files, root)
+            subprocess.run([*self._java, ADMIN_TOOL, f"@{arguments}"], env=environment, check=True)
             arguments.unlink()
 
     def _start(self) -> tuple[subprocess.Popen[bytes], int]:
@@ -139,7 +170,7 @@ class _Keeper:
         entry = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={root}", f"--config-dir={root / 'conf'}"]
         log_start = self._files.log.stat().st_size
         command = [*self._java, f"-Xmx{heap}", *entry, "--console-mode"]
-        return subprocess.Popen(command, preexec_fn=_end_with_parent), log_start
+        return subprocess.Popen(command, preexec_fn=end_with_parent), log_start
 
 
 if __name__ == "__main__":

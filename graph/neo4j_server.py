@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -13,7 +13,7 @@ from ..core.errors import RingfenceError
 from ..core.home import Home
 from ..core.progress import say
 from . import neo4j_install
-from .neo4j_keeper import USER, Files
+from .neo4j_keeper import ADMIN_TOOL, USER, Files, admin_environment, end_with_parent, java_command
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,11 @@ class Neo4jLease:
 
     def __init__(self, home: Home) -> None:
         self._home, self._files, self._keeper, self._use = home, Files(home), None, None
-        if _configured():
-            return
+        self.is_local = not _configured()
+        if self.is_local:
+            self._open()
+
+    def _open(self) -> None:
         self._use = locks.hold(self._files.users_lock, shared=True)
         with locks.hold(self._files.root / "start.lock"):
             if not locks.is_held(self._files.keeper_lock):
@@ -72,6 +75,35 @@ class Neo4jLease:
             time.sleep(0.05)
         if self._keeper and not locks.is_held(self._files.keeper_lock):
             self._keeper.wait()
+
+    def build_draft(self, options: Sequence[str]) -> str | None:
+        """Runs the bulk importer on files in the draft folder. Returns why it failed, if it did."""
+        draft, java = self._files.draft, java_command(neo4j_install.java(), neo4j_install.jars().resolve())
+        (draft / "import.args").write_text("\n".join(["database import full neo4j --bad-tolerance=0", *options]))
+        done = subprocess.run(
+            [*java, "-Xmx1g", ADMIN_TOOL, "@import.args"],
+            cwd=draft,
+            env=admin_environment(self._files, draft),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            preexec_fn=end_with_parent,
+        )
+        return (
+            f"it ended with status {done.returncode}. {done.stderr.decode(errors='replace')[:300]}"
+            if done.returncode
+            else None
+        )
+
+    def adopt_draft(self) -> bool:
+        """Starts again on the draft's database, and drops the present one. Not while others use the server."""
+        self.close()
+        try:
+            with locks.hold(self._files.root / "start.lock"):
+                if alone := not locks.is_held(self._files.keeper_lock):
+                    (self._files.draft / "data").rename(self._files.successor)
+            return alone
+        finally:
+            self._open()
 
     def _is_unused(self) -> bool:
         if probe := locks.try_hold(self._files.users_lock):

@@ -23,6 +23,7 @@ from ..proto import ringfence_pb2 as pb
 from .client import Client, receipts
 
 if TYPE_CHECKING:
+    from ..engine.first_load import FirstLoad
     from ..intel.hub import Hub
 
 _FACTS_AT_ONCE = 10_000
@@ -51,8 +52,9 @@ def _report_lag(lag: int) -> None:
 
 
 class _Direct:
-    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jLease | None) -> None:
-        self._home, self._journal, self._neo4j = home, journal, neo4j
+    def __init__(self, home: Home, journal: Journal, neo4j: Neo4jLease | None, stack: ExitStack) -> None:
+        self._home, self._journal, self._neo4j, self._stack = home, journal, neo4j, stack
+        self._first_load: FirstLoad | None = None
 
     @cached_property
     def _hub(self) -> "Hub":
@@ -70,7 +72,15 @@ class _Direct:
         admission = Admission(self._journal, events)
         results = [admission.admit(event, imported=history) for event in events]
         self._journal.append(admission.entries)
+        if history and self._neo4j:
+            self._keep_up(self._neo4j)
         return [result if isinstance(result, Conflict) else result.new for result in results]
+
+    def _keep_up(self, neo4j: Neo4jLease) -> None:
+        from ..engine.first_load import FirstLoad
+
+        self._first_load = self._first_load or self._stack.enter_context(FirstLoad(self._home, self._journal, neo4j))
+        self._first_load.keep_up()
 
     def rebuild(self, cause: str | None = None, author: str | None = None) -> None:
         if event := self._journal.next_rebuild(cause, author):
@@ -87,6 +97,8 @@ class _Direct:
 
     def wait_for_graph(self) -> int:
         assert self._neo4j
+        if self._first_load:
+            self._first_load.finish()
         with Store(self._neo4j.address()) as store:
             return GraphWriter(self._journal, store).catch_up(throttled(_report_lag)).cursor
 
@@ -140,7 +152,7 @@ def outlet_for(home: Home, neo4j: Neo4jLease | None = None) -> Iterator[Outlet]:
         while outlet is None:
             if lock := try_writer_lock(home):
                 stack.enter_context(lock)
-                outlet = _Direct(home, stack.enter_context(Journal(home)), neo4j)
+                outlet = _Direct(home, stack.enter_context(Journal(home)), neo4j, stack)
             else:
                 with suppress(Unavailable):
                     outlet = _Remote(stack.enter_context(Client.for_home(home.path)))

@@ -1,0 +1,2 @@
+MATCH (pending:Pending) WHERE pending.number IN $rows
+DELETE pending
