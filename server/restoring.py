@@ -87,6 +87,7 @@ def compact(home: Home) -> bool:
         (files.root / "data").rename(folder / "old")
         (Files(new).root / "data").rename(files.root / "data")
         shutil.rmtree(files.root / "logs", ignore_errors=True)  # errors quote values
+        shutil.rmtree(files.draft, ignore_errors=True)  # of a bulk import that was killed
     return True
 
 
