@@ -45,7 +45,8 @@ class _Sender:
 
     def send(self, messages: Iterable[Outgoing]) -> None:
         """Returns once the brokers have them all. After a failure, the next producer starts afresh."""
-        producer, self._producer, errors = self._producer or Producer(self._properties), None, []
+        producer = Producer(self._properties) if self._producer is None else self._producer
+        self._producer, errors = None, []
         for topic, key, value, headers in messages:
             producer.produce(topic, value, key, headers=headers, on_delivery=lambda error, _: errors.append(error))
         producer.flush()
@@ -184,7 +185,8 @@ class KafkaBridge:
 
     def _probe(self) -> None:
         """Consumers and producers wait for a broker in silence."""
-        self._admin = admin = self._admin or self._start()
+        if (admin := self._admin) is None:  # not `or`: a client with an empty queue is false
+            self._admin = admin = self._start()
         topics = TopicCollection([*self._kafka.consumed, *self._kafka.published])
         for topic, answer in admin.describe_topics(topics, request_timeout=_PROBE_SECONDS).items():
             try:
@@ -200,7 +202,8 @@ class KafkaBridge:
 
     def _start(self) -> AdminClient:
         home, kafka, properties = self._home, self._kafka, self._kafka.properties(self._home)
-        admin = AdminClient(properties | {"error_cb": self._note})
+        listened_to: Properties = properties | {"error_cb": self._note}
+        admin = AdminClient(listened_to)
         jobs: dict[str, Any] = {}
         if kafka.decisions or kafka.alerts:  # first, so that its cursor is before every consumed event
             jobs["Publishing to Kafka"] = _Publisher(home, kafka, properties)
