@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
-from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection
+from confluent_kafka import Consumer, KafkaError, KafkaException, Producer, TopicCollection, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from ..core.errors import Conflict, Forbidden, InvalidInput, RingfenceError, Unavailable
@@ -96,7 +96,8 @@ class _Reader:
             name = f"ringfence-{journal.id}"
         # As a static member, it takes over from its dead self at once.
         usual = {"group.id": name, "group.instance.id": name, "auto.offset.reset": "earliest"}
-        self._properties, self._sender = usual | properties | {"enable.auto.commit": False}, _Sender(properties)
+        by_hand = {"enable.auto.commit": False, "enable.auto.offset.store": False}
+        self._properties, self._sender = usual | properties | by_hand, _Sender(properties)
         self._consumer: Consumer | None = None
         self._client: Client | None = None
         self._unfinished: list[Any] = []
@@ -109,8 +110,12 @@ class _Reader:
             self._unfinished = self._fetch(self._consumer)
         if self._unfinished:
             self._sender.send([self._dead_letter(*refused) for refused in self._take(self._unfinished)])
+            # Named, or the commit would take whatever had been fetched by the time that it is sent.
+            ends = {(message.topic(), message.partition()): message.offset() + 1 for message in self._unfinished}
             self._unfinished = []
-            self._consumer.commit(asynchronous=True)  # one that is lost is made good by the next
+            self._consumer.commit(
+                offsets=[TopicPartition(*place, end) for place, end in ends.items()], asynchronous=True
+            )
 
     def _fetch(self, consumer: Consumer) -> list[Any]:
         first = consumer.poll(1)
