@@ -15,6 +15,7 @@ from typing import Self
 
 import pyarrow as pa
 
+from ..core.errors import RingfenceError
 from ..core.events import Intel
 from ..core.home import Home
 from ..core.progress import say
@@ -30,6 +31,7 @@ from .journal import Journal
 FEWEST_EVENTS = 100_000  # for fewer, Cypher is done before the importer has run and Neo4j has started again
 PART = 40_000
 _MOST_WORKERS = 4
+_FAILURES = RingfenceError, BrokenExecutor, OSError, OverflowError, sqlite3.Error, pa.ArrowException
 
 
 def _start_worker() -> None:
@@ -66,16 +68,11 @@ class FirstLoad:
 
     def keep_up(self) -> None:
         """Called as history is journaled."""
-        if self._possible and not self._workers and self._journal.head() >= FEWEST_EVENTS:
-            self._possible = self._graph_is_empty()
-            if self._possible:
-                shutil.rmtree(self._draft, ignore_errors=True)
-                self._draft.mkdir()
-                count = min(os.cpu_count() or 1, _MOST_WORKERS)
-                self._workers = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
         try:
+            if self._possible and not self._workers and self._journal.head() >= FEWEST_EVENTS:
+                self._begin()
             self._hand_out(PART)
-        except BrokenExecutor as error:
+        except _FAILURES as error:
             self._give_up(error)
 
     def finish(self) -> None:
@@ -92,9 +89,17 @@ class FirstLoad:
                 raise Unfit(refusal)
             if not (self._graph_is_empty() and self._neo4j.adopt_draft()):
                 raise Unfit("another command is using Neo4j")
-        except (Unfit, BrokenExecutor, OSError, OverflowError, sqlite3.Error, pa.ArrowException) as error:
+        except _FAILURES as error:
             self._give_up(error)
         self._clear()
+
+    def _begin(self) -> None:
+        self._possible = self._graph_is_empty()
+        if self._possible:
+            shutil.rmtree(self._draft, ignore_errors=True)
+            self._draft.mkdir()
+            count = min(os.cpu_count() or 1, _MOST_WORKERS)
+            self._workers = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker)
 
     def _hand_out(self, fewest: int) -> None:
         while self._workers and (head := self._journal.head()) - self._through >= fewest:

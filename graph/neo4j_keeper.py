@@ -77,7 +77,7 @@ class Files:
     @property
     def successor(self) -> Path:
         """A whole database, which takes the place of the present one before the next start."""
-        return self.root / "successor"
+        return self.root / "data" / "successor"
 
     @property
     def log(self) -> Path:

@@ -7,7 +7,7 @@ from ringfence.core.home import Home
 from ringfence.engine import first_load, graph_writer
 from ringfence.engine.graph_writer import GraphWriter
 from ringfence.engine.journal import Journal
-from ringfence.graph.neo4j_keeper import Files
+from ringfence.graph.neo4j_keeper import Files, _Keeper
 from ringfence.graph.neo4j_server import neo4j_for
 from ringfence.graph.store import Store
 from ringfence.server.outlet import outlet_for
@@ -96,3 +96,13 @@ def test_what_the_importer_cannot_take_goes_by_cypher(graph, neo4j, monkeypatch,
         assert cause in capsys.readouterr().err
         assert graph.writer.stamp() == stamp and graph.one("RETURN COUNT { (:Transaction) }") == 1
         assert not Files(graph.home).draft.exists()
+
+
+def test_a_change_of_database_that_was_cut_short_is_finished(tmp_path):
+    files = Files(Home(tmp_path))
+    before = ["data/databases/neo4j/new", "data/databases/system/own", "data/transactions/neo4j/old"]
+    for path in (*before, "data/successor/transactions/neo4j/new", "draft/0/0.csv"):
+        (files.root / path).mkdir(parents=True)
+    _Keeper(files, "java", "jars")._take_successor()
+    left = sorted(str(path.relative_to(files.root)) for path in files.root.glob("*/*/*/*"))
+    assert left == [*before[:2], "data/transactions/neo4j/new"] and not files.draft.exists()
