@@ -1,7 +1,6 @@
 """Second opinions on one score: LIME, the smallest change that would have been allowed, and the surrogate tree."""
 
 import math
-import os
 from functools import lru_cache
 
 import numpy as np
@@ -105,8 +104,7 @@ class _Neighbourhood:
 class Analyst:
     """It needs models but no history. The service runs it as an actor of its own, so that no payment waits for it."""
 
-    def __init__(self, home: Home, niceness: int = 0) -> None:
-        os.nice(niceness)
+    def __init__(self, home: Home) -> None:
         self._engine = lru_cache(maxsize=4)(lambda version: Engine(load_model(home, version)))
         self._grader = lru_cache(maxsize=8)(
             lambda version, kind, policy: Grader(self._engine(version).panels[kind], parsed(policy))

@@ -7,6 +7,7 @@ from ray.exceptions import RayError
 from ..core.decision import Change, Counterfactual, Decision, Explanation, Inspection, Reason
 from ..core.errors import Unavailable
 from ..core.home import Home
+from ..core.priority import ATTENDED, BEHIND
 from ..engine.answers import DECISION_WITH_EVIDENCE
 from ..engine.cluster import start_actor
 from ..engine.host import EngineHost, Recomputed
@@ -20,8 +21,6 @@ from ..engine.turn import ask_about, complete, name_indicator
 from ..fusion.lists import Lists
 from ..fusion.referee import BLOCK_LIST, Prospect, Referee, rule_reason
 from .analysis import Analyst
-
-_ANALYST_NICENESS = 5
 
 
 class Explainer:
@@ -78,7 +77,7 @@ class Explainer:
         return Inspection(complete(answer, event, own.seq, referee, prospect, cited, count=False), baseline)
 
     async def _ask_analyst(self, method: str, *arguments: Any) -> Any:
-        self._analyst = self._analyst or start_actor(Analyst, self._home, _ANALYST_NICENESS)
+        self._analyst = self._analyst or start_actor(Analyst, self._home, rank=ATTENDED)
         try:
             return await getattr(self._analyst, method).remote(*arguments)
         except RayError as error:
@@ -90,7 +89,7 @@ class Explainer:
         state = epoch, self._sequencer.journal.epoch().rebuilt_through  # old events may have been changed since
         if self._past_engine is None or self._past_engine[0] != state:
             load_model(self._home, epoch.model_version)  # here, a missing model gives a clear error
-            self._past_engine = state, start_actor(EngineHost, self._home, epoch)
+            self._past_engine = state, start_actor(EngineHost, self._home, epoch, rank=BEHIND)
         actor = self._past_engine[1]
         try:
             return await actor.explain.remote(*arguments)

@@ -43,8 +43,7 @@ def case_ids(store: Store) -> list[str]:
 
 
 class ReportJob:
-    def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
-        os.nice(niceness)
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
         self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
         self._waiting: dict[str, float] = {}  # each case's money at risk
         self._asked: deque[tuple[float, str]] = deque()

@@ -8,7 +8,9 @@ import select
 import sys
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -114,15 +116,9 @@ def gather_from_actors(home: Home) -> None:
     threading.Thread(target=relay, daemon=True).start()
 
 
-def logged(kind: type) -> type:
-    """An actor's class, made to log to the service. On another machine, it logs to Ray's files there."""
-    pipe = _pipe
-
-    def __init__(self: Any, *arguments: Any) -> None:
-        _join(pipe, kind.__name__)
-        kind.__init__(self, *arguments)
-
-    return type(kind.__name__, (kind,), {"__init__": __init__, "__module__": kind.__module__}) if pipe else kind
+def logging_to_service(process: str) -> Callable[[], None]:
+    """What an actor calls as it starts. On another machine, it logs to Ray's files there."""
+    return partial(_join, _pipe, process) if _pipe else lambda: None
 
 
 def _join(pipe: Any, process: str) -> None:

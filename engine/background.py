@@ -5,6 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+from ..core.priority import Rank
 from .cluster import start_actor
 
 _RETRY_SECONDS = 1.0
@@ -16,9 +17,9 @@ log = logging.getLogger(__name__)
 class Background:
     """Calls an actor's `work` for ever. `error` says why the last call failed, if it did."""
 
-    def __init__(self, kind: type, *arguments: Any) -> None:
+    def __init__(self, kind: type, rank: Rank, *arguments: Any) -> None:
         self._name = kind.__name__
-        self.actor = start_actor(kind, *arguments, max_restarts=-1)
+        self.actor = start_actor(kind, *arguments, rank=rank, max_restarts=-1)
         self.error: str | None = None
 
     async def run(self, take: Callable[[Any], Awaitable[float]]) -> None:

@@ -14,7 +14,8 @@ import psutil
 
 from ..core.errors import RingfenceError
 from ..core.home import LOOPBACK, cache_dir
-from ..core.logs import logged
+from ..core.logs import logging_to_service
+from ..core.priority import Rank, take_rank
 
 _PRIVATE_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -134,14 +135,23 @@ def live_nodes() -> list[str]:
     return sorted((node["NodeID"] for node in ray.nodes() if node["Alive"]), key=lambda node: (node != own, node))
 
 
-def start_actor(kind: type, *arguments: Any, node: str | None = None, **options: Any) -> Any:
+def start_actor(kind: type, *arguments: Any, node: str | None = None, rank: Rank | None = None, **options: Any) -> Any:
     """On this machine, where the home is, unless another `node` is named."""
     import ray
     from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+    join_logs = logging_to_service(kind.__name__)
+
+    def __init__(self: Any, *arguments: Any) -> None:
+        if rank:
+            take_rank(rank)
+        join_logs()
+        kind.__init__(self, *arguments)
+
+    hosted = type(kind.__name__, (kind,), {"__init__": __init__, "__module__": kind.__module__})
     placed = NodeAffinitySchedulingStrategy(node or own_node(), soft=False)
     options = {"num_cpus": 0, "enable_task_events": False, "scheduling_strategy": placed, **options}
-    return ray.remote(**options)(logged(kind)).remote(*arguments)
+    return ray.remote(**options)(hosted).remote(*arguments)
 
 
 def stop_actor(actor: Any) -> None:

@@ -36,12 +36,12 @@ class Asked(NamedTuple):
     fits: bytes  # for each event that is to be answered, and each rule
 
     @property
-    def count(self) -> int:
+    def wanted(self) -> int:
         return len(self.wants) - self.wants.count(NO_ANSWER)
 
     def share(self, start: int, stop: int) -> "Asked":
         """The same events, with only these of the answers wanted."""
-        wants, rules = np.frombuffer(self.wants, np.uint8), len(self.fits) // max(self.count, 1)
+        wants, rules = np.frombuffer(self.wants, np.uint8), len(self.fits) // max(self.wanted, 1)
         own, places = np.zeros_like(wants), np.flatnonzero(wants)[start:stop]
         own[places] = wants[places]
         return self._replace(wants=own.tobytes(), fits=self.fits[start * rules : stop * rules])

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.home import Home
-from ..core.priority import come_first
+from ..core.priority import FIRST, take_rank
 from ..core.rows import RESCORE, ROW, heads, in_stretches
 from ..core.tables import Array
 from ..graph.omitting import warm_omitting
@@ -64,7 +64,7 @@ class Replica(EngineHost):
         self.engine.threats.match_now(np.zeros(0, THING), 0)
         warm_omitting()
         gc.freeze()
-        come_first()
+        take_rank(FIRST)
 
     def follow(self, through: int) -> None:
         self.catch_up(through)

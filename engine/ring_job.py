@@ -1,7 +1,6 @@
 """Hindsight, in the background and with an engine of its own: it keeps rings and risks up to date in Neo4j."""
 
 import gc
-import os
 import shutil
 import time
 from collections.abc import Iterable
@@ -60,8 +59,7 @@ class _Learned:
 class RingJob:
     """As its engine answers no payment, it writes the snapshots too."""
 
-    def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
-        os.nice(niceness)
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
         self._home, self._journal, self._store = home, Journal(home), Store(neo4j)
         every = settings(home, "engine", EngineSettings).snapshot_every
         self._snapshot_seconds = parse_duration("snapshot_every", every) / SECOND

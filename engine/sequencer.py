@@ -8,14 +8,14 @@ import threading
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, cast
 
 from ..core import clock
 from ..core.decision import Decision
 from ..core.errors import Overloaded, Unavailable
 from ..core.events import Event, ModelChange, Rebuild, Scored
 from ..core.home import Home
-from ..core.priority import come_first
+from ..core.priority import FIRST, take_rank
 from .answers import DECISION, NO_ANSWER, decode_answers
 from .journal import Entry, Journal
 from .policies import next_policy, referee_at
@@ -54,7 +54,7 @@ class Sequencer:
             self.engine.install(await self.engine.warm(self.journal.epoch()))
 
     async def run(self) -> None:
-        come_first()
+        take_rank(FIRST)
         stopped = threading.Event()
         threading.Thread(target=self._checkpoint, args=[stopped], daemon=True).start()
         try:
@@ -101,7 +101,7 @@ class Sequencer:
     async def dry_run(self, events: Sequence[Scored], want: int) -> list[Decision]:
         """Scores each event as if it came next. Nothing is kept."""
         self.journal.erasures.refresh()
-        referee, events = self.referee, [self.journal.erasures.event(event) for event in events]
+        referee, events = self.referee, [cast(Scored, self.journal.erasures.event(event)) for event in events]
         prospects = [referee.prospect(event) for event in events]
         asked = ask_about([(0, event) for event in events], want, self._policy, prospects)
         answers = decode_answers(await self.ask_engine("dry_run", asked, self.journal.head())) if events else []

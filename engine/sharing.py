@@ -27,10 +27,10 @@ class Sharing:
             return links[0].call("step", asked, after, through)
         first = next(self._turns) % len(links)
         links = sorted(links[first:] + links[:first], key=lambda link: link.backlog)
-        sharers = max(min(asked.count // _FEWEST_IN_SHARE, len(links)), 1)
+        sharers = max(min(asked.wanted // _FEWEST_IN_SHARE, len(links)), 1)
         self._awaited, calls = set(links[:sharers]), []
         for place, link in enumerate(links):
-            share = asked.share(asked.count * place // sharers, asked.count * (place + 1) // sharers)
+            share = asked.share(asked.wanted * place // sharers, asked.wanted * (place + 1) // sharers)
             if place < sharers:
                 calls.append(self._answered(link, link.call("step", share, after, through), share))
             else:

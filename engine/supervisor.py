@@ -33,7 +33,7 @@ _MOST_DEATHS = 6  # in one start, with no event to blame
 log = logging.getLogger(__name__)
 
 
-class EngineSettings(Section):
+class EngineSettings(Section, frozen=True):
     replicas: Annotated[int, msgspec.Meta(ge=1, le=256)] | None = None  # by default, one for each node
     snapshot_every: str = "10m"
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from ..core import locks
 from ..core.home import LOOPBACK, Home, write_private
+from ..core.priority import BEHIND, take_rank
 
 USER = "neo4j"
 ADMIN_TOOL = "org.neo4j.cli.AdminTool"
@@ -174,4 +175,5 @@ class _Keeper:
 
 
 if __name__ == "__main__":
+    take_rank(BEHIND)
     _Keeper(Files(Home(Path(sys.argv[1]))), *sys.argv[2:]).run()

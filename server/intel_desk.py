@@ -1,7 +1,6 @@
 """The service's way in for threat intelligence. Documents are read in an actor of low priority, away from scoring."""
 
 import itertools
-import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -10,12 +9,12 @@ from ray.exceptions import RayError
 from ..core.errors import RingfenceError, Unavailable
 from ..core.events import Intel, decode_event, encode_event
 from ..core.home import Home
+from ..core.priority import BEHIND
 from ..engine.cluster import start_actor
 from ..engine.sequencer import EVENTS_PER_TURN, Sequencer
 from ..intel.document import Document, Receipt
 from ..intel.text.annotation import Reading
 
-_NICENESS = 15
 _AT_ONCE = 4  # documents, so that one indicator never waits for a long report
 _FACTS_PER_FETCH = 8 * EVENTS_PER_TURN
 
@@ -37,12 +36,10 @@ class IntelReader:
         from ..intel.text.adapter import adapter_for
         from ..intel.text.exported import folder_of
 
-        os.nice(max(_NICENESS - os.nice(0), 0))
         if folder_of(adapter_for(self._home)).exists():
             self._hub.reader().read("Ready at example.com.")
 
     def read(self, document: Document) -> tuple[int, Receipt, list[bytes]] | RingfenceError:
-        os.nice(max(_NICENESS - os.nice(0), 0))  # it goes by thread
         try:
             facts, receipt = self._hub.facts(document)
         except RingfenceError as error:
@@ -51,7 +48,6 @@ class IntelReader:
         return ticket, receipt, self.fetch(ticket)
 
     def mark_up(self, text: str) -> Reading | RingfenceError:
-        os.nice(max(_NICENESS - os.nice(0), 0))
         try:
             return self._hub.mark_up(text)
         except RingfenceError as error:
@@ -68,7 +64,7 @@ class IntelReader:
 class IntelDesk:
     def __init__(self, home: Home, sequencer: Sequencer) -> None:
         self._sequencer = sequencer
-        self._actor = start_actor(IntelReader, home, max_restarts=-1, max_concurrency=_AT_ONCE)
+        self._actor = start_actor(IntelReader, home, rank=BEHIND, max_restarts=-1, max_concurrency=_AT_ONCE)
 
     def warm(self) -> None:
         self._actor.warm.remote()

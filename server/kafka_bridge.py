@@ -1,7 +1,6 @@
 """The actor that consumes and publishes Kafka's topics. It reaches the service by gRPC, as any switch does."""
 
 import logging
-import os
 import threading
 import time
 from collections.abc import Callable, Iterable
@@ -20,7 +19,6 @@ from ..sources.kafka_messages import dated, dead_letter, read_event
 from . import wire
 from .client import Client
 
-_NICENESS = 2
 _AT_ONCE = 256  # one turn of the sequencer, so that a backlog never holds a gRPC caller up for longer
 _PUBLISHED_AT_ONCE = 1_000
 _IDLE_SECONDS, _RETRY_SECONDS, _PROBE_SECONDS, _DELIVERY_SECONDS = 0.05, 1, 3, 10
@@ -177,7 +175,6 @@ class _Reader:
 
 class KafkaBridge:
     def __init__(self, home: Home, kafka: Kafka) -> None:
-        os.nice(_NICENESS)
         self._home, self._kafka = home, kafka
         self._admin: AdminClient | None = None
         self._problems: dict[str, str | None] = {}

@@ -1,6 +1,5 @@
 """Lets go of what is past its retention: in the live state, in the journal and in Neo4j."""
 
-import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -17,10 +16,10 @@ from ..graph.store import Store
 CAUSE = "retention"
 _SLACK = 1.25  # windows, as each expiry loads the state anew
 _CHECKS_PER_WINDOW, _LONGEST_PAUSE_S = 32, 3600
-_READ_AT_ONCE, _NICENESS, _END_OF_TIME = 5_000, 19, 2**62
+_READ_AT_ONCE, _END_OF_TIME = 5_000, 2**62
 
 
-class _Settings(Section):
+class _Settings(Section, frozen=True):
     live: str | None = None
     journal: str | None = None
     graph: str | None = None
@@ -48,7 +47,6 @@ def windows_of(home: Home) -> Windows:
 
 class RetentionJob:
     def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
-        os.nice(_NICENESS)
         self._home, self._journal, self._store, self._windows = (
             home,
             JournalEditor(home),

@@ -15,6 +15,7 @@ from ..cases.verdicts import close_case, labels_for
 from ..core.errors import InvalidInput, NotFound, RingfenceError
 from ..core.home import Home
 from ..core.intake import Fields, Intake, Micros
+from ..core.priority import ATTENDED, BEHIND, SPARE
 from ..core.status import Status, Upkeep
 from ..cypher import statement
 from ..engine.background import Background
@@ -36,7 +37,6 @@ _RING_PAUSE_S = 1.0
 _RING_REST = 4  # times as long as a search took, so that scoring keeps the processor
 _LONGEST_RING_PAUSE_S = 10.0
 _WEB_PAUSE_S = 1.0
-_NICENESS, _IDLE_NICENESS = 10, 19
 _DRAIN_SECONDS = 10
 _PROMOTION_RETRY_S = 60
 
@@ -55,14 +55,11 @@ class Service:
         self.warnings: dict[str, str | None] = {}  # by who raised each
         self._upkeep = Upkeep()
         self._expires, self._later = bool(windows_of(home).live), list[Background]()
-        self._web, self._webhook_problem = Background(WebHost, home, neo4j, http_port), None
-        self._reports, self._report_problem = Background(ReportJob, home, neo4j, _NICENESS), None
-        self._graph, self._stamp = Background(GraphWorker, home, neo4j), stamp
-        self._rings, self._searched, self._search_began = (
-            Background(RingJob, home, neo4j, _NICENESS),
-            0,
-            time.monotonic(),
-        )
+        self._web, self._webhook_problem = Background(WebHost, ATTENDED, home, neo4j, http_port), None
+        self._reports, self._report_problem = Background(ReportJob, SPARE, home, neo4j), None
+        self._graph, self._stamp = Background(GraphWorker, BEHIND, home, neo4j), stamp
+        self._rings = Background(RingJob, SPARE, home, neo4j)
+        self._searched, self._search_began = 0, time.monotonic()
 
     async def start(self) -> None:
         await self.policies.take_file()
@@ -89,10 +86,10 @@ class Service:
             tasks.create_task(self._graph.run(self._after_graph_batch))
             tasks.create_task(self._rings.run(self._after_ring_search))
             # These start only now that the service is ready, so that a restart stays quick.
-            self._later.append(steward := Background(Steward, self.home, self._neo4j, _IDLE_NICENESS))
+            self._later.append(steward := Background(Steward, SPARE, self.home, self._neo4j))
             tasks.create_task(steward.run(self._after_upkeep))
             if self._expires:
-                self._later.append(retention := Background(RetentionJob, self.home, self._neo4j))
+                self._later.append(retention := Background(RetentionJob, SPARE, self.home, self._neo4j))
                 tasks.create_task(retention.run(self._after_retention))
 
     async def drain(self) -> None:

@@ -13,6 +13,7 @@ from ..core import logs
 from ..core.decision import BASELINE_VERSION
 from ..core.errors import RingfenceError, Unavailable
 from ..core.home import LOOPBACK_NAMES, Home, write_private
+from ..core.priority import ATTENDED
 from ..core.progress import say
 from ..engine.background import Background
 from ..engine.graph_writer import GraphWriter
@@ -99,7 +100,7 @@ async def _bridge(service: Service, kafka: Kafka) -> None:
         service.warnings["kafka"] = problem
         return _KAFKA_PAUSE_S
 
-    await Background(KafkaBridge, service.home, kafka).run(take)
+    await Background(KafkaBridge, ATTENDED, service.home, kafka).run(take)
 
 
 async def _run(service: Service, listen: Listen, port: int, when_ready: Callable[[], bool]) -> None:

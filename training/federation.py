@@ -1,7 +1,6 @@
 """Federated averaging (McMahan et al. 2017). Each site is a Ray actor, and the coordinator sees only `Update`s."""
 
 import math
-import os
 import queue
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from ..behavior.staff_networks import DAYS
 from ..core.biometrics import MODALITIES
 from ..core.errors import InvalidInput, RingfenceError
+from ..core.priority import SPARE
 from ..core.tables import Array
 from ..core.teams import Combiner, Result, Team, assign, flattened
 from ..engine.cluster import start_actor, stop_actor
@@ -123,7 +123,6 @@ class SiteTeam(Team):
 
 class Site:
     def __init__(self) -> None:
-        os.nice(19)  # a service on the same machine comes first
         self._updates, self._means = queue.SimpleQueue[Update | None](), queue.SimpleQueue[Array]()
 
     def run(self, work: Callable[[Team], Result], terms: Terms) -> Result:
@@ -168,7 +167,7 @@ def federate(
     """Runs each site's work in an actor of its own, on its node. Ray must be running."""
     import ray
 
-    actors = {site: start_actor(Site, node=(nodes or {}).get(site), max_concurrency=2) for site in works}
+    actors = {site: start_actor(Site, node=(nodes or {}).get(site), rank=SPARE, max_concurrency=2) for site in works}
     results = {site: actors[site].run.remote(work, terms) for site, work in works.items()}
 
     def heard_from(site: str, reference: Any) -> Any:

@@ -5,7 +5,6 @@ interface with no authentication, and ask the name server about its peers.
 """
 
 import asyncio
-import os
 import pickle
 import tempfile
 from collections.abc import Callable, Sequence
@@ -15,6 +14,7 @@ import numpy as np
 import ray
 
 from ..core.errors import RingfenceError
+from ..core.priority import SPARE, take_rank
 from ..core.tables import Array
 from ..core.teams import Combiner, Result, Team, assign, flattened
 from ..engine.cluster import live_nodes, own_node, start_actor, stop_actor
@@ -63,7 +63,7 @@ class _Worker(Team, Combiner):
 def _work(config: dict[str, Any]) -> Any:
     from ray.train import get_context
 
-    os.nice(19)  # a service on the same node comes first
+    take_rank(SPARE)  # a service on the same node comes first
     ray.get(config["averager"].join.remote(own_node()))
     worker = _Worker(config["averager"], get_context().get_world_rank(), get_context().get_world_size())
     return pickle.loads(ray.get(config["work"]))(worker)
@@ -76,7 +76,7 @@ class Workers(Team):
         self._count, self._say, self.nodes_used = count, say, 0
 
     def spread(self, work: Callable[[Team], Result]) -> Result:
-        from ray.cloudpickle import dumps  # pyright: ignore[reportPrivateImportUsage]
+        from ray.cloudpickle import dumps  # pyright: ignore[reportAttributeAccessIssue]
         from ray.train import RunConfig, ScalingConfig, TrainingFailedError
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 

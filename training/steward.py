@@ -1,6 +1,5 @@
 """The service's actor for retraining and shadow scoring. It takes only the processor time that nothing else wants."""
 
-import os
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
@@ -28,8 +27,7 @@ _REST = 4  # times the processor time of a turn
 
 
 class Steward:
-    def __init__(self, home: Home, neo4j: Neo4jAddress, niceness: int = 0) -> None:
-        os.nice(niceness)
+    def __init__(self, home: Home, neo4j: Neo4jAddress) -> None:
         self._home, self._neo4j, self._journal = home, neo4j, Journal(home)
         self._card = lru_cache(maxsize=4)(lambda version: load_model(home, version).card)
         self._shadow: Shadow | None = None

@@ -1,6 +1,5 @@
 """Training as a Ray actor, on the history in Neo4j."""
 
-import os
 import queue
 from collections.abc import Callable
 
@@ -10,6 +9,7 @@ from ..core import clock
 from ..core.errors import RingfenceError
 from ..core.events import Event, Payment, Rebuild
 from ..core.home import Home
+from ..core.priority import SPARE
 from ..core.rows import INDICATOR, LIST_EDIT, OTHER, in_replay_order, to_rows
 from ..core.tables import Array
 from ..core.teams import ALONE, Team
@@ -56,7 +56,6 @@ def fit_history(
 
 class Trainer:
     def __init__(self) -> None:
-        os.nice(19)  # a service on the same machine comes first
         self._news: queue.SimpleQueue[str | None] = queue.SimpleQueue()
 
     def train(self, home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, clustered: bool) -> str:
@@ -76,7 +75,7 @@ def train_on_ray(home: Home, neo4j: Neo4jAddress, through: int, recipe: Recipe, 
     """Returns the new model's version. Ray must be running."""
     import ray
 
-    trainer = start_actor(Trainer, max_concurrency=2)
+    trainer = start_actor(Trainer, rank=SPARE, max_concurrency=2)
     version = trainer.train.remote(home, neo4j, through, recipe, on_cluster())
     try:
         while news := ray.get(trainer.news.remote()):

@@ -168,11 +168,12 @@ def train(
     as_json: JsonOption = False,
 ) -> None:
     """Fine-tune the shipped reader on a corpus in JSON Lines. This home then reads with the result."""
+    from ...core.priority import BEHIND, take_rank
     from ...intel.text.adapter import SHIPPED, own_adapter
     from ...intel.text.corpus import fine_tune
 
     (place := home_at(home)).folder("intel")
-    os.nice(10)
+    take_rank(BEHIND)
     examples = fine_tune(SHIPPED, corpus, own_adapter(place), epochs, seed, say)
     (print_json if as_json else print_fields)({"examples": examples, "adapter": str(own_adapter(place))})
 

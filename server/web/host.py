@@ -10,13 +10,11 @@ from ...graph.neo4j_server import Neo4jAddress
 from ..tls import Listen
 from ..webhook import Pusher
 
-_NICENESS = 2
 _RETRY_SECONDS = 5
 
 
 class WebHost:
     def __init__(self, home: Home, neo4j: Neo4jAddress, port: int) -> None:
-        os.nice(_NICENESS)
         os.environ.update(MATPLOTLIB="false", NICEGUI_STORAGE_PATH=str(home.folder("run")))
         import uvicorn
 

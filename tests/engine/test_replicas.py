@@ -58,7 +58,7 @@ def test_shares_ask_for_each_answer_once(cut):
     asked = Asked(b"", bytes([0, 1, 2, 0, 1]), 0, b"aabbcc")
     first, second = asked.share(0, cut), asked.share(cut, 3)
     assert [one + other for one, other in zip(first.wants, second.wants, strict=True)] == list(asked.wants)
-    assert (first.count, first.fits + second.fits, len(first.fits)) == (cut, asked.fits, 2 * cut)
+    assert (first.wanted, first.fits + second.fits, len(first.fits)) == (cut, asked.fits, 2 * cut)
 
 
 if __name__ == "__main__":

@@ -5,24 +5,22 @@ import shutil
 import subprocess
 
 import pytest
-from helpers import RINGFENCE, Command
+from helpers import RINGFENCE, Command, isolated
 
 from ringfence.graph import neo4j_install
 from ringfence.intel.text.adapter import SHIPPED
 from ringfence.intel.text.exported import exported
 
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-
 
 def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
-    if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.run([*ISOLATED, "true"]).returncode:
-        pytest.skip("needs strace, ip and network namespaces")
+    if not shutil.which("strace"):
+        pytest.skip("needs strace")
     neo4j_install.jars()
     exported(SHIPPED)
     (real := tmp_path / "home").mkdir()
     (real / "precious").write_text("data")
     traced = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-e", "signal=none"]
-    command = [*ISOLATED, *traced, "-o", tmp_path / "calls", RINGFENCE, "demo", "--exit"]
+    command = [*isolated(), *traced, "-o", tmp_path / "calls", RINGFENCE, "demo", "--exit"]
     done = subprocess.run(
         command, env=Command(real, NEO4J_URI="bolt://127.0.0.1:1").environment, capture_output=True, text=True
     )

@@ -1,7 +1,5 @@
 """What is past its retention leaves the engine, the journal and Neo4j, and cannot come back as a duplicate."""
 
-import os
-
 import pytest
 from helpers import label, link, pay
 from msgspec.structs import replace
@@ -15,8 +13,7 @@ from ringfence.engine.host import EngineHost
 from ringfence.server.retention_job import CAUSE, RetentionJob, windows_of
 
 
-def test_each_store_keeps_its_own_window(graph, neo4j, monkeypatch):
-    monkeypatch.setattr(os, "nice", lambda _: 0)
+def test_each_store_keeps_its_own_window(graph, neo4j):
     graph.home.settings.write_text('[retention]\nlive = "10d"\njournal = "20d"\ngraph = "30d"')
     payments = {days: replace(pay("a", "b", 5, 0, f"p{days}"), time=now() - days * DAY) for days in (35, 25, 15, 5)}
     graph.add([link("a", "phone", "+4915112345678"), label("b", 0, subject="account"), *payments.values()])
