@@ -34,12 +34,17 @@ def canonical_phone(text: str, country: str | None = None) -> str:
 
     if not is_phone(dialled := re.sub(r"^00(?=[1-9]\d{7})", "+", _NOT_DIALLED.sub("", text))):
         return text
-    try:
-        number = phonenumbers.parse(dialled, country and country.upper())
-    except phonenumbers.NumberParseException:
-        return dialled
-    possible = phonenumbers.is_possible_number(number)
-    return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) if possible else dialled
+
+    def e164(spelled: str) -> str:
+        try:
+            number = phonenumbers.parse(spelled, country and country.upper())
+        except phonenumbers.NumberParseException:
+            return spelled
+        possible = phonenumbers.is_possible_number(number)
+        return phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.E164) if possible else spelled
+
+    # Each parse drops one trunk prefix, and a stored number must be found again as it is shown.
+    return once if e164(once := e164(dialled)) == once else dialled
 
 
 def canonical_email(text: str) -> str:

@@ -8,6 +8,7 @@ from ringfence.core.cards import CardHasher, last_four
 from ringfence.core.errors import InvalidInput, RingfenceError
 from ringfence.core.events import decode_event, encode_event
 from ringfence.core.home import Home
+from ringfence.core.identifiers import canonical_phone
 from ringfence.core.intake import Intake, Micros
 from ringfence.core.rows import ACCOUNT, MERCHANT, PAYMENT, entity_key, to_rows, word_code
 from ringfence.engine.journal import Journal
@@ -152,3 +153,12 @@ def test_a_missing_hash_key_stops_the_start(tmp_path):
         (tmp_path / "secrets" / "hash-key").unlink()
     with pytest.raises(RingfenceError, match="hash-key is missing"):
         Journal(home)
+
+
+@pytest.mark.parametrize("country", [None, "DE", "IT", "US"])
+def test_a_stored_phone_number_is_its_own_spelling(country):
+    draw = random.Random(0)
+    for _ in range(500):
+        start = draw.choice(["+49", "+39", "+1", "+44", "0049", ""]) + "0" * draw.randrange(4)
+        stored = canonical_phone(f"{start}{draw.randrange(10**6, 10**10)}", country)
+        assert canonical_phone(stored, country) == stored
