@@ -63,7 +63,7 @@ class MonitorJob:
         monitor, index, days = self._monitor, self._host.engine.index, list[Day]()
         findings = monitor.look()
         if index.payment_count:
-            days, self._latest["payment"] = self._days(monitor.now), int(index.payments["time"][-1])
+            days, self._latest["payment"] = self._days(monitor.now), int(index.payments["time"].max())
             self._of_outcomes = noted(self._of_outcomes, outcome_changes(days), monitor.now)
         if latest_label(index) > 0:
             self._latest["label"] = latest_label(index)
