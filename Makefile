@@ -10,6 +10,8 @@ install: $(VENV)/.installed
 	@$(BIN)/python -P -m ringfence.graph.neo4j_install
 	@echo "Preparing the text reader (once: a download of about 330 MB)"
 	@$(BIN)/python -P -m ringfence.intel.text.exported
+	@echo "Compiling the engine (once: about a minute)"
+	@$(BIN)/python -P -m ringfence.engine.precompile
 
 demo: install
 	$(BIN)/ringfence demo
