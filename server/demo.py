@@ -17,6 +17,7 @@ from ..graph.neo4j_server import neo4j_for
 from ..intel.text.adapter import SHIPPED
 from ..intel.text.exported import exported
 from ..sources import simulator
+from ..sources.simulator.novelties import start_wave
 from ..training.recipe import Recipe
 from . import serving
 from .client import Client
@@ -26,8 +27,8 @@ from .keys import Keys
 from .modelling import train_home
 from .outlet import outlet_for
 
-_CUSTOMERS, _DAYS, _LIVE_DAYS, _LATER_DAYS = 600, 56, 8, 2
-_EFFORT = 0.4
+_DAYS, _LIVE_DAYS, _LATER_DAYS = 56, 8, 2
+_SKIMMED_A_DAY = 12
 
 
 def demo_home(home: Home, *, named: bool) -> Home:
@@ -46,16 +47,16 @@ def demo_home(home: Home, *, named: bool) -> Home:
     return home
 
 
-def run_demo(home: Home, seed: int, ports: serving.Ports, *, stay_up: bool) -> None:
+def run_demo(home: Home, customers: int, recipe: Recipe, ports: serving.Ports, *, stay_up: bool) -> None:
     os.environ.pop("NEO4J_URI", None)  # simulated data never goes to a real server
     with neo4j_for(home) as neo4j, private_ray():
-        say(f"1/5 Simulating a bank of {_CUSTOMERS} customers, in {home.path}")
-        history, live, later = _simulate(home, seed)
+        say(f"1/5 Simulating a bank of {customers} customers, in {home.path}")
+        history, live, later = _simulate(home, customers, recipe.seed)
         say("2/5 Importing its history into Neo4j")
         with outlet_for(home, neo4j) as outlet:
             import_files(home, outlet, [history], DEFAULT_SOURCE)
         say("3/5 Training, on Ray")
-        train_home(home, neo4j, Recipe(seed, effort=_EFFORT), "demo")
+        train_home(home, neo4j, recipe, "demo")
         say("4/5 Starting the service")
         exported(SHIPPED)
 
@@ -71,7 +72,7 @@ def run_demo(home: Home, seed: int, ports: serving.Ports, *, stay_up: bool) -> N
                     "\nThe service stays up until Ctrl-C, with more traffic for about ten minutes. In another terminal:"
                 )
                 print(f"  export RINGFENCE_HOME={shlex.quote(str(home.path))}")
-                for command in ("rings", "query", "neo4j info"):
+                for command in ("rings", "query", "model show", "status", "neo4j info"):
                     print(f"  {shlex.quote(sys.argv[0])} {command}", flush=True)
             return stay_up
 
@@ -79,13 +80,14 @@ def run_demo(home: Home, seed: int, ports: serving.Ports, *, stay_up: bool) -> N
             serving.serve(home, neo4j.address(), ports, show)
 
 
-def _simulate(home: Home, seed: int) -> list[Path]:
+def _simulate(home: Home, customers: int, seed: int) -> list[Path]:
     end = clock.now() // clock.DAY * clock.DAY // clock.SECOND
     bank, folders = (
-        simulator.simulate(seed, _CUSTOMERS, _DAYS, end),
+        simulator.simulate(seed, customers, _DAYS, end),
         [home.path / name for name in ("history", "live", "later")],
     )
     first, second = (end - days * 86_400 for days in (_LIVE_DAYS + _LATER_DAYS, _LATER_DAYS))
+    start_wave(bank, "skimming", second - 2 * 86_400, _SKIMMED_A_DAY / customers)
     simulator.write_folder(bank, folders[0], until=first)
     simulator.write_folder(bank, folders[1], since=first, until=second)
     simulator.write_folder(bank, folders[2], since=second)

@@ -12,6 +12,7 @@ from ..core.errors import RingfenceError
 from ..core.events import DEFAULT_SOURCE, Event, Payment
 from ..core.home import Home, write_private
 from ..core.intake import Intake
+from ..core.monitoring import Monitoring
 from ..core.progress import say
 from ..engine.journal import Journal
 from ..fusion.policy import starter_text
@@ -44,7 +45,7 @@ when = { currency = "EUR", amount = { at_least = 50000 }, paid_before = 0 }
 def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
     with Client.for_home(home.path) as client, Store(neo4j) as store:
         rejections = Rejections(say)
-        events = list(EventReader(Intake(home.cards()), rejections).in_time_order([live]))
+        events = list(EventReader(Intake.for_home(home), rejections).in_time_order([live]))
         decisions = {decision.id: decision for decision in score_events(client, events, rejections)}
         print("\nSimulated results.")
         for subject, name in (("transaction", "payments"), ("session", "log-ins"), ("staff_session", "staff sessions")):
@@ -61,6 +62,7 @@ def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
         print_explanation(client.explain(riskiest.id))
         print("\nAlerts on the bank's own staff:")
         print_table(run_query(store, "staff_alerts", {"limit": 5}).rows)
+        _show_findings(home, max(event.time for _, event in events if isinstance(event, Payment)))
         _show_report(client, [event for _, event in events], decisions)
         _show_policy(home, client, riskiest.id)
 
@@ -68,7 +70,7 @@ def show_tour(home: Home, neo4j: Neo4jAddress, live: Path) -> None:
 def trickle(home: Home, folder: Path) -> None:
     """One event at a time, for the console to show. It ends with the service."""
     with suppress(RingfenceError, OSError), Client.for_home(home.path) as client:
-        for _, event in EventReader(Intake(home.cards()), Rejections(say)).in_time_order([folder]):
+        for _, event in EventReader(Intake.for_home(home), Rejections(say)).in_time_order([folder]):
             client.score_events([event_message(event)])
             time.sleep(_TRICKLE_SECONDS)
 
@@ -88,6 +90,15 @@ def _show_ring(client: Client, store: Store, decisions: dict[str, Decision]) -> 
     print_explanation(explanation := client.explain(max(scored[id], key=lambda decision: decision.score).id))
     print_second_opinions(explanation)
     print(f"\nIts case report begins:\n\n{client.report(f'C-{id}').markdown.partition('## The ring')[0]}", end="")
+
+
+def _show_findings(home: Home, latest: int) -> None:
+    until = time.monotonic() + _PATIENCE_SECONDS
+    while (monitoring := Monitoring.load(home)).latest.get("payment", 0) < latest and time.monotonic() < until:
+        time.sleep(0.2)
+    print("\nCard skimming, which the model has never seen, began two days ago. Nobody reported it. Monitoring finds:")
+    for text in [finding.text for finding in monitoring.active] or [monitoring.problem or "nothing"]:
+        print(f"  {text}")
 
 
 def _show_report(client: Client, events: list[Event], decisions: dict[str, Decision]) -> None:

@@ -11,7 +11,7 @@ import typer
 from ...core.errors import NotFound, Unavailable
 from ...core.events import DEFAULT_SOURCE
 from ..printing import print_explanation, print_fields, print_json, print_rows, print_second_opinions
-from .options import HomeOption, JsonOption, SeedOption, SourceOption, SubjectOption, home_at
+from .options import EffortOption, HomeOption, JsonOption, SeedOption, SourceOption, SubjectOption, home_at
 
 app = typer.Typer()
 app.add_typer(keys := typer.Typer(no_args_is_help=True), name="keys", help="Make, list, rotate and revoke API keys.")
@@ -30,16 +30,20 @@ PortOption = Annotated[
 @app.command()
 def demo(
     then_exit: Annotated[bool, typer.Option("--exit", help="Stop at the end, instead of staying up.")] = False,
+    customers: Annotated[int, typer.Option(min=200)] = 600,
+    effort: EffortOption = 0.4,
     seed: SeedOption = 0,
     port: PortOption = None,
     http_port: HttpPortOption = None,
     home: HomeOption = None,
 ) -> None:
     """Simulate a bank, import, train, serve, replay live traffic, and show a ring with its explanation."""
+    from ...training.recipe import Recipe
     from ..demo import demo_home, run_demo
     from ..serving import Ports
 
-    run_demo(demo_home(home_at(home), named=home is not None), seed, Ports(port, http_port), stay_up=not then_exit)
+    own = demo_home(home_at(home), named=home is not None)
+    run_demo(own, customers, Recipe(seed, effort=effort), Ports(port, http_port), stay_up=not then_exit)
 
 
 @app.command()
