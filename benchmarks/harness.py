@@ -24,6 +24,7 @@ def serving(home: Path, **environment: str) -> Iterator[None]:
     with subprocess.Popen(
         [RINGFENCE, "serve", "--port", "0", "--http-port", "0", "--home", home],
         env=os.environ | environment,
+        stdout=2,
         process_group=0,
     ) as server:
         try:

@@ -80,7 +80,7 @@ class Trial:
 
     def start(self) -> None:
         command = [RINGFENCE, "serve", *map(str, self._ports), "--home", self.home.path]
-        self.server = subprocess.Popen(command, env=self._environment, process_group=0)
+        self.server = subprocess.Popen(command, env=self._environment, stdout=2, process_group=0)
         self.home.service_address.unlink(missing_ok=True)
         until(lambda: self.server.poll() is not None or self.home.is_served)
         assert self.server.poll() is None, "The service did not start"

@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import shutil
 import signal
-import sqlite3  # before Arrow, which in a new process would load a C++ library too old for conda's SQLite
+import sqlite3
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from pathlib import Path
 from typing import Self

@@ -1,13 +1,17 @@
+import os
+import shutil
 from http.server import BaseHTTPRequestHandler
 
 import pytest
 from helpers import LIVE_FROM, Command, loopback_server
 
 from ringfence.cases.queries import run_cypher, run_query
+from ringfence.core import locks
 from ringfence.core.home import Home
 from ringfence.engine.admission import Admission
 from ringfence.engine.graph_writer import GraphWriter
 from ringfence.engine.journal import Journal
+from ringfence.engine.model import load_model, save_model, versions
 from ringfence.graph.neo4j_server import neo4j_for, running_neo4j
 from ringfence.graph.store import Store
 from ringfence.server.client import Client
@@ -17,6 +21,9 @@ from ringfence.training.history import History
 from ringfence.training.recipe import Recipe
 
 QUICK = Recipe(effort=0.15)
+# Tests are too short for Java's optimising compiler to pay, and the two workers leave no core for further threads.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=240m")
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -42,14 +49,19 @@ def bank_rows(bank):
 
 
 @pytest.fixture(scope="session")
-def fit(bank_rows):
-    cut = LIVE_FROM * 1_000_000
-    return lambda: fit_model(bank_rows[bank_rows["time"] < cut], cut, QUICK, print)
+def trained(bank, tmp_path_factory, worker_id):
+    """A home with only a model of the bank's history, which the first worker to ask trains for both."""
+    base = tmp_path_factory.getbasetemp()
+    home, cut = Home((base if worker_id == "master" else base.parent) / "trained"), LIVE_FROM * 1_000_000
+    with locks.hold(home.folder("run") / "training.lock"):
+        if not versions(home):
+            save_model(home, fit_model(History(bank / "history").rows, cut, QUICK, print))
+    return home
 
 
 @pytest.fixture(scope="session")
-def model(fit):
-    return fit()
+def model(trained):
+    return load_model(trained, "v1")
 
 
 @pytest.fixture(scope="session")
@@ -107,12 +119,16 @@ def graph(neo4j, tmp_path):
 
 
 @pytest.fixture(scope="session")
-def running(bank, tmp_path_factory):
-    """A home that was imported, trained and served by the real command, with its own Neo4j."""
+def running(bank, tmp_path_factory, request):
+    """A home that was imported and is served by the real command, with its own Neo4j."""
     command = Command(tmp_path_factory.mktemp("service") / "home")
-    command.imported = command.json("import", bank / "history")[0]
-    command.trained = command.json("train", "--effort", 0.15)[0]
-    command.start()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("NEO4J_URI", raising=False)
+        with neo4j_for(Home(command.home)):  # so that it starts once
+            command.imported = command.json("import", bank / "history")[0]
+            shutil.copytree(request.getfixturevalue("trained").path / "models/v1", command.home / "models/v1")
+            command("model", "promote", "v1")
+            command.start()
     yield command
     command.stop()
 

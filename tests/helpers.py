@@ -246,6 +246,10 @@ def settled(client):
     wait_until(lambda: (status := client.status()).graph_lag_events == status.ring_lag_events == 0, 120)
 
 
+def alive(processes):
+    return [process for process in processes if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
+
+
 def descendant(command, title):
     """A process that this test's own server started."""
     found = psutil.Process(command.server.pid).children(recursive=True)

@@ -13,6 +13,8 @@ from ringfence.engine.answers import Answerer
 from ringfence.engine.citing import MOST_EDGES
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import load_model, save_model
+from ringfence.training.fit import fit_model
+from ringfence.training.recipe import Recipe
 
 every_kind = pytest.mark.parametrize("kind", [PAYMENT, SESSION, STAFF])
 
@@ -40,8 +42,10 @@ def test_batch_size_changes_nothing(model, size, kind):
     np.testing.assert_allclose(parts, whole, rtol=1e-4, atol=1e-4)
 
 
-def test_the_same_seed_gives_the_same_model(model, fit):
-    again = fit()
+def test_the_same_seed_gives_the_same_model(bank_rows):
+    rows = bank_rows[: len(bank_rows) * 3 // 5]
+    model, again = (fit_model(rows, rows["time"].max(), Recipe(effort=0.02), print) for _ in range(2))
+    assert model.card["supervised"]
     assert [network.onnx for network in again.networks] == [network.onnx for network in model.networks]
     assert again.behavior == model.behavior
     np.testing.assert_array_equal(again.fusion.trees.shap, model.fusion.trees.shap)

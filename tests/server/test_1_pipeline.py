@@ -1,4 +1,4 @@
-"""History in, a model trained, payments scored. These run first: they need the home as it was imported."""
+"""History in, payments scored. These run first: they need the home as it was imported."""
 
 import numpy as np
 import pandas as pd
@@ -8,11 +8,6 @@ from helpers import LIVE_FROM, all_payments, settled
 from ringfence.core.home import Home
 from ringfence.engine.engine import Engine
 from ringfence.engine.model import load_model
-
-
-def test_the_first_model_goes_live(running):
-    assert (running.trained["version"], running.trained["live"], running.trained["supervised"]) == ("v1", True, True)
-    assert running.json("status")[0]["model_version"] == "v1"
 
 
 def test_importing_twice_changes_nothing(running, client, bank):

@@ -37,8 +37,8 @@ def test_a_report_changes_the_next_score_and_looks_back(running, client, ask):
     }
     assert client.explain("before").replayed_score == pytest.approx(client.explain("before").decision.score, abs=1e-3)
     settled(client)
-    (match,) = ask("threat_matches")
-    assert (match["value"], match["report"], round(match["threatRisk"])) == ("185.99.2.117", "Wave 7", 60)
+    (match,) = (row for row in ask("threat_matches") if row["report"] == "Wave 7")
+    assert (match["value"], round(match["threatRisk"])) == ("185.99.2.117", 60)
     risks = """MATCH (s:Session:Alert {sessionId: 'earlier'})-[:SESSION_OF]->(a), (s)-[:USES_IP]->(ip), (s)-->(:Case)
         RETURN [n IN [s, a, ip] | round(n.threatRisk)] AS risks"""
     assert ask(risks) == [{"risks": [60, 60, 60]}]

@@ -11,9 +11,9 @@ from ringfence.server.keys import Keys
 from ringfence.training.succession import editing_succession, read_succession
 
 
-def test_the_live_model_has_a_card_by_channel_and_nothing_to_roll_back_to(running):
+def test_the_live_model_has_a_card_by_amount_and_nothing_to_roll_back_to(running):
     (card,) = running.json("model", "show")
-    assert card["state"] == "live" and {"app", "pos"} <= card["quality"]["channels"].keys()
+    assert card["state"] == "live"
     assert sum(own["frauds"] for own in card["quality"]["amounts"].values()) == card["frauds"]
     assert "No trained model was live before v1" in running("model", "rollback", code=1).stderr
 

@@ -232,7 +232,8 @@ def test_rest_reads_what_the_graph_holds(rest, ask):
 def test_the_service_pushes_an_alert_to_the_webhook(running, client, pager):
     assert running("webhook", "set", typed=pager.url).stdout.startswith("whsec_")
     running("webhook", "test")
-    client.score(payment("paged", "someone", "web-crook"))
+    running("list", "block", "account", "paged-crook")
+    client.score(payment("paged", "someone", "paged-crook"))
     wait_until(lambda: len(pager.received) == 2)
     running("webhook", "remove")
     assert [json.loads(body).get("id") for _, body in pager.received] == [None, "paged"]

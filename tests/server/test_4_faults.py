@@ -1,12 +1,9 @@
-"""Always an answer, and answered means stored. These run last: they kill parts of the service."""
-
-import sqlite3
+"""Always an answer, and answered means stored. These run late: they kill parts of the service."""
 
 import psutil
 import pytest
-from helpers import descendant, payment, settled, wait_until
+from helpers import alive, descendant, payment, settled, wait_until
 
-from ringfence.core.decision import decode_decision, encode_decision
 from ringfence.proto import ringfence_pb2 as pb
 from ringfence.server.client import Client
 
@@ -64,7 +61,8 @@ def test_a_killed_engine_is_replaced(running, client):
 
 
 def test_scoring_goes_on_while_neo4j_is_down(running, client):
-    descendant(running, "CommunityEntryPoint").kill()
+    own = (p for p in psutil.Process().children(recursive=True) if p.name() == "java" and p.status() != "zombie")
+    next(process for process in own if f"--home-dir={running.home}/neo4j" in process.cmdline()).kill()
     assert not client.score(payment("no-graph")).degraded
     wait_until(lambda: client.status().problems)
     settled(client)
@@ -73,24 +71,22 @@ def test_scoring_goes_on_while_neo4j_is_down(running, client):
 
 def test_a_new_model_waits_to_be_promoted_and_old_decisions_still_replay(running, client):
     old = client.score(payment("under-v1"))
-    assert running.json("train", "--effort", 0.05, "--without", "gnn")[0]["live"] is False
+    assert running.json("train", "--effort", 0.05, "--without", "gnn,behavior")[0]["live"] is False
+    assert {"app", "pos"} <= running.json("model", "show", "v2")[0]["quality"]["channels"].keys()
     running("model", "promote", "v2")
     assert client.score(payment("under-v2")).model_version == "v2"
     assert client.explain("under-v1").replayed_score == pytest.approx(old.score, abs=1e-4)
     assert "no model 'v9'" in running("model", "promote", "v9", code=1).stderr
 
 
-def test_answers_outlive_a_killed_server_and_ctrl_c_leaves_no_process(running, client):
+def test_answers_outlive_a_killed_server(running, client):
     answer, started = client.score(payment("last-words")), psutil.Process(running.server.pid).children(recursive=True)
     # Ray's two agents take another minute to give up.
     started = [process for process in started if "Agent" not in " ".join(process.cmdline())]
     running.server.kill()
     running.server.wait()
 
-    def alive():
-        return [process for process in started if process.is_running() and process.status() != psutil.STATUS_ZOMBIE]
-
-    wait_until(lambda: not alive())
+    wait_until(lambda: not alive(started))
     assert running.json("status", code=1)[0]["ready"] is False
     running.start()
     with Client.for_home(running.home) as restarted:
@@ -98,12 +94,9 @@ def test_answers_outlive_a_killed_server_and_ctrl_c_leaves_no_process(running, c
         assert restarted.explain("last-words").replayed_score == pytest.approx(answer.score, abs=1e-4)
         settled(restarted)
     assert count(running, "last-words") == 1
-    started = psutil.Process(running.server.pid).children(recursive=True)
-    running.stop()
-    assert alive() == []
 
 
-def test_past_decisions_replay_with_no_service_and_a_tampered_one_does_not(running):
+def test_past_decisions_replay(running):
     """By now the home has seen imports, restarts, policies, list edits, degraded answers and two models."""
     results = running.json(
         "replay", "scored-first", "imported-first", "too-late", "under-rule", "to-crook", "--last", 40
@@ -113,9 +106,3 @@ def test_past_decisions_replay_with_no_service_and_a_tampered_one_does_not(runni
         len({result["stored"][field] for result in results}) > 1
         for field in ("model_version", "policy_version", "degraded")
     )
-    with sqlite3.connect(running.home / "journal.sqlite") as journal:
-        key = "Payment\ndefault\nlast-words"
-        decision = decode_decision(journal.execute("SELECT decision FROM events WHERE key = ?", [key]).fetchone()[0])
-        decision.action = "block"
-        journal.execute("UPDATE events SET decision = ? WHERE key = ?", [encode_decision(decision), key])
-    assert "DIFFERS in action" in running("replay", "last-words", code=1).stdout

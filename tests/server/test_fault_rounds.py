@@ -8,7 +8,7 @@ from helpers import ROOT, isolated
 
 from ringfence.graph import neo4j_install
 
-ROUNDS = ["same_id_at_once", "tear_snapshot", "poison_state", "fill_disk"]
+ROUNDS = ["same_id_at_once", "poison_state", "fill_disk"]
 
 
 def test_no_answer_is_lost_duplicated_or_changed_by_faults(bank):

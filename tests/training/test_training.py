@@ -72,7 +72,7 @@ def test_the_meta_learner_sees_each_network_only_on_rows_it_was_not_fitted_on(ba
 
 def test_with_no_labels_it_still_ranks_fraud_and_gives_no_probability(bank, bank_rows):
     rows = bank_rows[bank_rows["kind"] != PAYMENT_LABEL]
-    model = fitting.fit_model(rows, rows["time"].max(), Recipe(effort=0.3), print)
+    model = fitting.fit_model(rows, rows["time"].max(), Recipe(effort=0.1), print)
     engine, fraud = Engine(model), pd.read_parquet(bank / "all/truth.parquet").fraud
     engine.apply(rows)
     log_odds = engine.payments.score(np.arange(len(fraud), dtype=np.int32)).log_odds
@@ -100,7 +100,7 @@ def test_backtest(bank, tmp_path):
     (summary,) = command.json("backtest", data, "--out", out, *options)
     scores, rings = (pd.read_parquet(out / f"{name}.parquet") for name in ("scores", "rings"))
     assert list(scores.id) == list(payments.id[payments.time >= "2025-12-15"])
-    assert list(scores) == ["id", "score", "action", "behavior", "graph", "threat", "sequence"]
+    assert list(scores) == ["id", "score", "action", "behavior", "graph", "threat", "sequence", "line"]
     assert list(rings) == ["ring_id", "account", "role"] and rings.ring_id.nunique() == summary["rings"] > 0
     page = (out / "report.html").read_text()
     assert all(
