@@ -1,7 +1,6 @@
 VENV := $(CURDIR)/.venv
 BIN := $(VENV)/bin
-CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool) 2>/dev/null)))
-PYTHON ?= $(firstword $(foreach python,python3.13 python3.12 python3.11 python3,$(shell command -v $(python) 2>/dev/null)))
+PYTHON ?= python$(file < .python-version)
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --root-user-action=ignore --progress-bar off -q -c constraints.txt
 
 .PHONY: install demo test check proto
@@ -29,15 +28,8 @@ proto: $(VENV)/.development
 	$(BIN)/python -P -m ringfence.proto.generate
 
 $(BIN)/python:
-ifneq ($(CONDA),)
-	@echo "Creating .venv from conda-forge, with PyTorch, pyg-lib, Java and Maven (about 2 minutes)"
-	$(CONDA) env create -q -y -p $(VENV) -f environment.yml
-else
-	@$(or $(PYTHON),false) -c 'import ensurepip, sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' 2>/dev/null || { \
-		echo "Ringfence needs micromamba, mamba or conda; or else Python 3.11 to 3.13 with venv (apt install python3-venv)"; exit 1; }
-	@echo "Creating .venv. With no conda, Neo4j will use the system's Java and Maven"
+	@command -v $(PYTHON) >/dev/null || { echo "Ringfence needs $(PYTHON) on the PATH, or: make PYTHON=/path/to/it"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
-endif
 
 $(VENV)/.installed: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing Ringfence and its libraries (a few minutes, once)"

@@ -1,7 +1,6 @@
 """Ringfence: fraud-ring detection on Neo4j, Ray and gRPC."""
 
 import os
-import sqlite3  # noqa: F401  (first, as conda's needs a newer libstdc++ than the one that pyarrow would load)
 
 __version__ = "0.1.0"
 

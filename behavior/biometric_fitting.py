@@ -25,7 +25,7 @@ _HELD_OUT = 0.15
 def fit_line(own: Array, others: Array) -> Line:
     from sklearn.linear_model import LogisticRegression
 
-    regression = LogisticRegression(C=3, class_weight="balanced", max_iter=1000)
+    regression = LogisticRegression(alpha=1 / 3, class_weight="balanced", max_iter=1000)
     regression.fit(np.vstack([own, others]), np.repeat([0, 1], [len(own), len(others)]))
     return Line(np.ravel(regression.coef_).tolist(), float(np.ravel(regression.intercept_)[0]))
 

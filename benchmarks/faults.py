@@ -63,8 +63,8 @@ def frozen(processes: list[psutil.Process]) -> Iterator[None]:
 def neo4j_stopped(trial: Trial) -> Iterator[Path]:
     """Gives its data folder. Its keeper starts it again afterwards."""
     with frozen(trial.processes("neo4j_keeper")):
-        kill(trial.processes("CommunityEntryPoint"))
-        until(lambda: not trial.processes("CommunityEntryPoint"))
+        kill(trial.processes("Neo4jCommunity"))
+        until(lambda: not trial.processes("Neo4jCommunity"))
         yield trial.home.path / "neo4j/data"
 
 
@@ -79,7 +79,7 @@ def kill_engine(trial: Trial) -> None:
 
 
 def kill_neo4j(trial: Trial) -> None:
-    kill(trial.processes("CommunityEntryPoint"))
+    kill(trial.processes("Neo4jCommunity"))
 
 
 def freeze_engine(trial: Trial) -> None:
@@ -88,7 +88,7 @@ def freeze_engine(trial: Trial) -> None:
 
 
 def freeze_neo4j(trial: Trial) -> None:
-    with frozen(trial.processes("CommunityEntryPoint")):
+    with frozen(trial.processes("Neo4jCommunity")):
         time.sleep(3)
 
 

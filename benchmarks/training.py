@@ -25,7 +25,7 @@ from ringfence.core.rows import PAYMENT
 from ringfence.core.teams import ALONE, Combiner, Team
 from ringfence.engine.cluster import private_ray
 from ringfence.gnn.fitting import Lesson, fit_network
-from ringfence.gnn.sampling import sample_for_training
+from ringfence.gnn.sampling import sample
 from ringfence.gnn.scorer import ExportedNetwork, GnnScorer
 from ringfence.graph.index import LiveIndex
 from ringfence.training.examples import choose_examples
@@ -53,7 +53,7 @@ class Rings:
 
     def lesson(self) -> tuple[LiveIndex, Lesson]:
         examples = choose_examples(index := indexed(self.past), self.past, self.matured, np.random.default_rng(0))
-        around = sample_for_training(index, examples.payments)
+        around = sample(index, examples.payments)
         return index, Lesson(around, examples.targets, examples.emphasis, examples.represents)
 
     def precision(self, network: ExportedNetwork) -> float:

@@ -64,7 +64,7 @@ class Trial:
         self._stopping, self._host = threading.Event(), None
         self.faulty: dict[str, set[str]] = {"lost": set(), "duplicated": set(), "diverged": set()}
 
-    def __enter__(self) -> "Trial":
+    def __enter__(self) -> Trial:
         self.start()
         self.client = Client.for_home(self.home.path)
         self._ports[1] = self.home.service_address.read_text().rpartition(":")[2]

@@ -23,7 +23,7 @@ class ScamReport:
     author: str
 
     @classmethod
-    def of(cls, journal: Journal, source: str, ids: Sequence[str], fraud_type: str, author: str) -> "ScamReport":
+    def of(cls, journal: Journal, source: str, ids: Sequence[str], fraud_type: str, author: str) -> ScamReport:
         if fraud_type not in VICTIM_FRAUD_TYPES:
             raise InvalidInput("--type", f"must be one of {', '.join(VICTIM_FRAUD_TYPES)}")
         payments = {}

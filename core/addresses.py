@@ -36,7 +36,7 @@ def address_number(text: str | None) -> int:
     version, family = (6, socket.AF_INET6) if text and ":" in text else (4, socket.AF_INET)
     try:
         number = int.from_bytes(socket.inet_pton(family, text or ""))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return 0
     return 0 if is_local(version, number, number) else number if version == 4 else number >> 64
 

@@ -63,7 +63,7 @@ def _numbers(field: str, value: Any) -> Array:
     try:
         cells = re.findall(r"[^\s;,|\[\]]+", value) if isinstance(value, str) else value
         numbers = np.array([] if cells is None else cells, float, ndmin=1)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InvalidInput(field, "must be a list of numbers") from None
     if numbers.ndim != 1 or len(numbers) > MOST_VALUES or not (np.abs(numbers) < _LARGEST).all():
         raise InvalidInput(field, f"must be a list of at most {MOST_VALUES:,} finite numbers")
@@ -79,7 +79,7 @@ def _durations(fields: Mapping[str, Any], field: str) -> Array:
 def _object(field: str, value: Any) -> Mapping[str, Any]:
     try:
         value = json.loads(value or "{}") if isinstance(value, str) else value or {}
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         value = None
     if not isinstance(value, Mapping):
         raise InvalidInput(field, "must be a JSON object of lists")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import date, datetime
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 from . import biometrics, clock, money
 from .cards import SHORTEST_CARD, CardHasher
@@ -57,7 +57,6 @@ _ROUNDED = "is stored as a rounded number: save the column as text"
 _REMEMBERED = 131_072
 
 Fields = Mapping[str, Any]
-Priced = TypeVar("Priced", Payment, StaffSession)
 
 
 class IdentifierSettings(Section, frozen=True):
@@ -205,11 +204,11 @@ class Intake:
         self._iban_in = lru_cache(_REMEMBERED)(iban_in)
 
     @classmethod
-    def for_home(cls, home: Home, *, source: str = DEFAULT_SOURCE, live: bool = False) -> "Intake":
+    def for_home(cls, home: Home, *, source: str = DEFAULT_SOURCE, live: bool = False) -> Intake:
         phone_country = settings(home, "identifiers", IdentifierSettings).phone_country
         return cls(home.cards(), source=source, live=live, phone_country=phone_country, rates=Rates.of(home))
 
-    def valued(self, event: Priced) -> Priced:
+    def valued[Priced: (Payment, StaffSession)](self, event: Priced) -> Priced:
         self.rates.put_value(event)
         return event
 

@@ -3,13 +3,11 @@
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 
 from .home import cache_dir
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _source_digest() -> str:
@@ -23,6 +21,6 @@ _numba: Any = numba  # its type stubs lack the settings used here
 _numba.config.CACHE_DIR = str(cache_dir() / "kernels" / SOURCE_DIGEST)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Kernels never allocate, so reference counting, which would dominate their time, is off."""
     return cast(Function, _numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))

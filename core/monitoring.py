@@ -64,10 +64,10 @@ class Monitoring(msgspec.Struct, kw_only=True):
         return sum(day.caught for day in self.days) / alerts if alerts else None
 
     @classmethod
-    def load(cls, home: Home) -> "Monitoring":
+    def load(cls, home: Home) -> Monitoring:
         try:
             return msgspec.json.decode(_path(home).read_bytes(), type=cls)
-        except (FileNotFoundError, msgspec.DecodeError):  # the next look writes it anew
+        except FileNotFoundError, msgspec.DecodeError:  # the next look writes it anew
             return cls()
 
     def save(self, home: Home) -> None:

@@ -41,7 +41,7 @@ class Rates:
         self._look()
 
     @classmethod
-    def of(cls, home: Home) -> "Rates":
+    def of(cls, home: Home) -> Rates:
         try:
             base = money.parse_currency(settings(home, "money", MoneySettings).base_currency)
         except InvalidInput as error:

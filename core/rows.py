@@ -233,7 +233,7 @@ _FIELDS: dict[type, Callable[[Any], Fields]] = {
 
 def _cells(event: Event) -> Iterable[tuple[int, list[int]]]:
     if isinstance(event, Payment):
-        return [(NAMED, list(map(_attribute_cell, event.attributes, event.attributes.values())))]
+        return [(NAMED, list(map(_attribute_cell, event.attributes, event.attributes.values(), strict=True)))]
     if isinstance(event, Session):
         first = (
             (biometrics.MEASURES[name] * biometrics.WIDTH + 1, values) for name, values in event.biometrics.items()

@@ -1,7 +1,6 @@
 """A home's `settings.toml`. Each part of the product defines its own section, with defaults that need no file."""
 
 import tomllib
-from typing import TypeVar
 
 import msgspec
 
@@ -15,10 +14,7 @@ class Section(msgspec.Struct, forbid_unknown_fields=True, frozen=True):
     pass
 
 
-Kind = TypeVar("Kind", bound=Section)
-
-
-def settings(home: Home, section: str, kind: type[Kind]) -> Kind:
+def settings[Kind: Section](home: Home, section: str, kind: type[Kind]) -> Kind:
     path = home.settings
     try:
         found = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path.exists() else {}

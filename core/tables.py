@@ -4,15 +4,15 @@ import math
 import mmap
 import sys
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .jit import kernel
 
 # NumPy arrays and their records, whose fields only a dtype knows.
-Array: TypeAlias = Any
-Record: TypeAlias = Any
+type Array = Any
+type Record = Any
 
 NONE = -1
 NEVER = 2**31 - 1

@@ -25,11 +25,13 @@ services:
       neo4j: { condition: service_healthy }
 
   neo4j:
-    image: neo4j:5.26-community
+    image: neo4j:2026.08.1-community
     restart: unless-stopped
     environment:
       NEO4J_AUTH: neo4j/${NEO4J_PASSWORD:?put it in deploy/.env}
       NEO4J_dbms_usage__report_enabled: "false"
+      NEO4J_dbms_fleet__manager_enabled: "false"
+      NEO4J_server_fleet__discovery_enabled: "false"
       NEO4J_client_allow__telemetry: "false"
       NEO4J_server_bolt_telemetry_enabled: "false"
       NEO4J_dbms_security_allow__csv__import__from__file__urls: "false"
@@ -45,7 +47,7 @@ services:
       start_period: 2m
 
   kafka:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: unless-stopped
     environment:
       KAFKA_NODE_ID: 1
@@ -62,7 +64,7 @@ services:
     volumes: ["kafka:/var/lib/kafka/data"]
 
   topics:
-    image: apache/kafka:4.1.1
+    image: apache/kafka:4.4.0
     restart: on-failure
     depends_on: [kafka]
     entrypoint:

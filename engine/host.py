@@ -39,7 +39,7 @@ class Asked(NamedTuple):
     def wanted(self) -> int:
         return len(self.wants) - self.wants.count(NO_ANSWER)
 
-    def share(self, start: int, stop: int) -> "Asked":
+    def share(self, start: int, stop: int) -> Asked:
         """The same events, with only these of the answers wanted."""
         wants, rules = np.frombuffer(self.wants, np.uint8), len(self.fits) // max(self.wanted, 1)
         own, places = np.zeros_like(wants), np.flatnonzero(wants)[start:stop]

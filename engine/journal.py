@@ -5,7 +5,7 @@ import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import msgspec
 
@@ -49,8 +49,6 @@ _COLUMNS = "SELECT seq, body, decision, imported FROM events"
 _IN = "IN (SELECT value FROM json_each(?))"
 _END, _PAGE = 2**62, 10_000
 
-Kind = TypeVar("Kind", bound=Base)
-
 
 class Entry(NamedTuple):
     seq: int
@@ -66,7 +64,7 @@ class Epoch(NamedTuple):
     rebuilt_through: int = 0
     since: int = 0  # what was past its retention at that rebuild is left out
 
-    def after(self, event: Event) -> "Epoch":
+    def after(self, event: Event) -> Epoch:
         if isinstance(event, ModelChange):
             return self._replace(model_version=event.version)
         if isinstance(event, Rebuild):
@@ -180,7 +178,7 @@ class Journal:
         rows = self._db.execute(f"{_COLUMNS} WHERE seq {_IN}", (msgspec.json.encode(list(seqs)).decode(),))
         return {row[0]: _entry(*row) for row in rows}
 
-    def all_of(self, kind: type[Kind], through: int = _END) -> dict[int, Kind]:
+    def all_of[Kind: Base](self, kind: type[Kind], through: int = _END) -> dict[int, Kind]:
         """By seq, in order. For the rare kinds."""
         return {
             seq: event for seq, event, *_ in self._under(kind.__name__) if seq <= through and isinstance(event, kind)

@@ -46,7 +46,7 @@ def answer_calls(listener: socket.socket, token: bytes, target: object) -> None:
 class Link(asyncio.Protocol):
     """Calls are answered in order. Any failure is `Unavailable`."""
 
-    def __init__(self, token: bytes, on_loss: Callable[["Link"], None]) -> None:
+    def __init__(self, token: bytes, on_loss: Callable[[Link], None]) -> None:
         self._token, self._on_loss, self._received = token, on_loss, bytearray()
         self._loop, self._pending = asyncio.get_running_loop(), deque[asyncio.Future[Any] | None]()
         self.lost = False

@@ -153,7 +153,7 @@ class Monitor:
             events = self._lookup(seqs := rows["seq"].tolist())
             shapes = [self._shape(events[seq]) if seq in events else None for seq in seqs]
             slot.seen |= zip(
-                new.tolist(), map(_Seen, rows["time"].tolist(), scores.log_odds, bins, shapes), strict=True
+                new.tolist(), map(_Seen, rows["time"].tolist(), scores.log_odds, bins, shapes, strict=True), strict=True
             )
         slot.seen = {number: slot.seen[number] for number in slot.chosen.tolist()}
         seen, weight, width = slot.seen.values(), slot.payments / len(slot.seen), len(self._codes)

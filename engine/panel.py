@@ -13,7 +13,7 @@ from ..fusion.reasons import Wording
 
 @dataclass(frozen=True)
 class Scores:
-    panel: "Panel"
+    panel: Panel
     numbers: Array
     signals: Array
     contributions: Array

@@ -53,7 +53,7 @@ class Sharing:
 
     async def _answered(self, link: Link, call: asyncio.Future[bytes], share: Asked) -> bytes:
         """If its replica dies or is slow, the others are asked too: any event can be scored later."""
-        calls, patience = {call: link}, _SECOND_OPINION_S + _SECOND_OPINION_PER_EVENT_S * share.count
+        calls, patience = {call: link}, _SECOND_OPINION_S + _SECOND_OPINION_PER_EVENT_S * share.wanted
         others = [member.link for member in self._engine.ready if member.link is not link]
         while calls:
             done, _ = await asyncio.wait(calls, timeout=patience if others else None, return_when="FIRST_COMPLETED")

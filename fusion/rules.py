@@ -31,7 +31,7 @@ FieldTest = Callable[[Any], bool]
 class Test(NamedTuple):
     """A rule, ready to match."""
 
-    rule: "Rule"
+    rule: Rule
     kind: type[Scored]
     of_fields: list[FieldTest]
     of_signals: dict[str, Bounds]

@@ -19,10 +19,10 @@ class Branch(msgspec.Struct):
     code: str = ""
     border: float = 0.0
     missing_is_high: bool = False
-    low: "Branch | None" = None
-    high: "Branch | None" = None
+    low: Branch | None = None
+    high: Branch | None = None
 
-    def sides(self, signals: Mapping[str, Signal]) -> Iterator[tuple[str, "Branch"]]:
+    def sides(self, signals: Mapping[str, Signal]) -> Iterator[tuple[str, Branch]]:
         if self.low and self.high:
             signal = signals[self.code]
             for high, side in enumerate((self.low, self.high)):

@@ -33,7 +33,7 @@ class Trees(NamedTuple):
         parts = np.array_split(values, len(values) // 8192 + 1)
         return self.bias[0] + np.concatenate([self.contributions(part).sum(axis=1) for part in parts])
 
-    def scaled(self, factor: float, shift: float = 0.0) -> "Trees":
+    def scaled(self, factor: float, shift: float = 0.0) -> Trees:
         return self._replace(shap=self.shap * factor, bias=self.bias * factor + shift)
 
 

@@ -36,7 +36,7 @@ class Lesson:
     weights: Array
     represents: Array  # how many payments each row stands for
 
-    def take(self, rows: Array) -> "Lesson":
+    def take(self, rows: Array) -> Lesson:
         return Lesson(self.around.take(rows), self.targets[rows], self.weights[rows], self.represents[rows])
 
 

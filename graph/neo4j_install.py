@@ -14,54 +14,44 @@ from ..core.errors import RingfenceError
 from ..core.home import cache_dir
 from ..core.progress import say
 
-VERSION = "5.26.30"
-_JAVA_VERSIONS = ("17", "21")
-_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+VERSION = "2026.08.1"
+_OLDEST_JAVA = 25
+_COPY = "org.apache.maven.plugins:maven-dependency-plugin:3.11.0:copy-dependencies"
 _OR_REMOTE = "or set NEO4J_URI to use a Neo4j server that you already have"
 
 
 @cache
 def java() -> Path:
-    homes = [Path(sys.prefix, "lib", "jvm"), *map(Path, filter(None, [os.environ.get("JAVA_HOME")]))]
-    for program in filter(None, [*(shutil.which("java", path=home / "bin") for home in homes), shutil.which("java")]):
+    named = (home := os.environ.get("JAVA_HOME")) and shutil.which("java", path=Path(home, "bin"))
+    for program in filter(None, [named, shutil.which("java")]):
         banner = subprocess.run([program, "-version"], capture_output=True, text=True).stderr
-        if (version := re.search(r'version "(\d+)', banner)) and version[1] in _JAVA_VERSIONS:
+        if (version := re.search(r'version "(\d+)', banner)) and int(version[1]) >= _OLDEST_JAVA:
             return Path(program).resolve()
-    raise RingfenceError(
-        f"Neo4j needs Java 17 or 21. Install one (apt install openjdk-17-jre-headless; brew install openjdk@21), "
-        f"{_OR_REMOTE}"
-    )
+    raise RingfenceError(f"Neo4j needs Java {_OLDEST_JAVA}, on the PATH or in JAVA_HOME. Install it, {_OR_REMOTE}")
 
 
 def jars() -> Path:
-    library = cache_dir() / f"neo4j-{VERSION}"
+    return fetched("org.neo4j", "neo4j", VERSION)
+
+
+def fetched(group: str, artifact: str, version: str) -> Path:
+    """A folder of its jars. The user's own Maven knows their mirror and certificates."""
+    library = cache_dir() / f"{artifact}-{version}"
     library.parent.mkdir(parents=True, exist_ok=True)
-    with locks.hold(library.with_name("neo4j.lock")):
-        if not library.exists():
-            _fetch(library)
+    with locks.hold(library.with_name(f"{artifact}.lock")):
+        if library.exists():
+            return library
+        if (maven := shutil.which("mvn")) is None:
+            raise RingfenceError(f"Fetching {artifact} needs Maven. Install it, {_OR_REMOTE}")
+        say(f"Fetching {artifact} {version} with Maven, once")
+        with tempfile.TemporaryDirectory(dir=library.parent) as draft:
+            shutil.copyfile(Path(__file__).with_name("fetching-pom.xml"), Path(draft, "pom.xml"))
+            wanted = [f"-Dwanted.group={group}", f"-Dwanted.artifact={artifact}", f"-Dwanted.version={version}"]
+            command = [maven, "-B", "-q", _COPY, *wanted, "-DincludeScope=runtime", "-DoutputDirectory=lib"]
+            if (done := subprocess.run(command, cwd=draft, capture_output=True, text=True)).returncode:
+                raise RingfenceError(f"Maven could not fetch {artifact}:\n{(done.stdout + done.stderr).strip()[:2000]}")
+            Path(draft, "lib").rename(library)
     return library
-
-
-def _fetch(library: Path) -> None:
-    # The user's own Maven comes first, on its own Java: they know the user's mirror and certificates.
-    maven, environment = shutil.which("mvn"), None
-    if maven is None:
-        maven = shutil.which("mvn", path=Path(sys.prefix, "bin"))
-        environment = os.environ | {"JAVA_HOME": str(java().parents[1])}
-    if maven is None:
-        raise RingfenceError(
-            f"Fetching Neo4j needs Maven. Install it (apt install maven; brew install maven), {_OR_REMOTE}"
-        )
-    say(f"Fetching Neo4j {VERSION} with Maven, once (about 125 MB)")
-    with tempfile.TemporaryDirectory(dir=library.parent) as draft:
-        Path(draft, "pom.xml").write_bytes(Path(__file__).with_name("neo4j-pom.xml").read_bytes())
-        options = [f"-Dneo4j.version={VERSION}", "-DincludeScope=runtime", "-DoutputDirectory=lib"]
-        done = subprocess.run(
-            [maven, "-B", "-q", _COPY, *options], cwd=draft, env=environment, capture_output=True, text=True
-        )
-        if done.returncode:
-            raise RingfenceError(f"Maven could not fetch Neo4j:\n{(done.stdout + done.stderr).strip()[:2000]}")
-        Path(draft, "lib").rename(library)
 
 
 if __name__ == "__main__":

@@ -22,6 +22,8 @@ _POLL_SECONDS = 0.1
 _PR_SET_PDEATHSIG = 1
 _SETTINGS = {
     "dbms.usage_report.enabled": "false",
+    "dbms.fleet_manager.enabled": "false",
+    "server.fleet_discovery.enabled": "false",  # or it would announce itself to the local network
     "client.allow_telemetry": "false",
     "server.bolt.telemetry.enabled": "false",
     "server.default_listen_address": LOOPBACK,
@@ -30,7 +32,8 @@ _SETTINGS = {
     "dbms.security.auth_enabled": "true",
     "dbms.security.allow_csv_import_from_file_urls": "false",
     "internal.dbms.cypher_ip_blocklist": "0.0.0.0/0,::/0",  # no LOAD CSV from any URL
-    "internal.dbms.bolt.netty_server_shutdown_quiet_period": "0",  # or each stop takes 10 s
+    "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration": "0s",  # or each stop takes 10 s
+    "db.query.default_language": "CYPHER_25",
     "db.transaction.timeout": "120s",
     "db.tx_log.rotation.retention_policy": "256M size",
     "db.relationship_grouping_threshold": "12",  # so that finding an account's card walks none of its payments
@@ -38,9 +41,11 @@ _SETTINGS = {
 }
 _JAVA_OPTIONS = (
     *(f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.nio", "java.io", "sun.nio.ch")),
+    "--enable-native-access=ALL-UNNAMED",
+    "--sun-misc-unsafe-memory-access=allow",
+    "-XX:+UseCompactObjectHeaders",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:+UseParallelGC",
-    "-Dfile.encoding=UTF-8",
 )
 
 
@@ -168,7 +173,7 @@ class _Keeper:
 
     def _start(self) -> tuple[subprocess.Popen[bytes], int]:
         root, heap = self._files.root, os.environ.get("RINGFENCE_NEO4J_HEAP", "2g")
-        entry = ["org.neo4j.server.CommunityEntryPoint", f"--home-dir={root}", f"--config-dir={root / 'conf'}"]
+        entry = ["org.neo4j.server.Neo4jCommunity", f"--home-dir={root}", f"--config-dir={root / 'conf'}"]
         log_start = self._files.log.stat().st_size
         command = [*self._java, f"-Xmx{heap}", *entry, "--console-mode"]
         return subprocess.Popen(command, preexec_fn=end_with_parent), log_start

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ..core.errors import Unavailable
 from ..core.events import CREDENTIAL_KINDS
@@ -17,15 +17,13 @@ _ENTITY_LABELS = "|".join(entity.label for entity in ENTITIES.values())
 _HOLDS = statement("custody/holds")
 _PAUSES_S = (0.1, 0.5, 2)
 
-Result = TypeVar("Result")
-
 
 class Removed(NamedTuple):
     events: int
     cases: set[str]  # that held some of them
 
 
-def edit(store: Store, change: Callable[..., Result], *arguments: Any) -> Result:
+def edit[Result](store: Store, change: Callable[..., Result], *arguments: Any) -> Result:
     """`change` gets a transaction that the writer waits for. It is tried again if it deadlocks with the ring search."""
 
     def attempt() -> Result:

@@ -35,7 +35,7 @@ class Brand(msgspec.Struct):
     domains: list[str] = []
 
     @classmethod
-    def load(cls, home: Home) -> "Brand":
+    def load(cls, home: Home) -> Brand:
         return msgspec.json.decode(_path(home).read_bytes(), type=cls) if _path(home).exists() else cls()
 
     def save(self, home: Home) -> None:

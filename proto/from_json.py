@@ -1,12 +1,10 @@
 """Reads the JSON form of a request's message."""
 
 import json
-from typing import Any, TypeVar
+from typing import Any
 
 from google.protobuf import json_format
 from google.protobuf.message import Message
-
-Kind = TypeVar("Kind", bound=Message)
 
 UNREADABLE = (ValueError, RecursionError, json_format.Error)
 
@@ -16,7 +14,7 @@ def plain_json(content: bytes | bytearray) -> Any:
     return json.loads(content, parse_float=str, parse_int=str)
 
 
-def from_json(kind: type[Kind], content: bytes | bytearray) -> Kind:
+def from_json[Kind: Message](kind: type[Kind], content: bytes | bytearray) -> Kind:
     """Raises one of `UNREADABLE`."""
     if not isinstance(fields := plain_json(content), dict):
         raise ValueError("must be a JSON object")

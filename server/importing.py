@@ -5,7 +5,7 @@ import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -23,14 +23,7 @@ from ..sources.mapping import Mapping
 from ..sources.ordering import Placed
 from .outlet import Outlet
 
-Item = TypeVar("Item")
 _EVENTS_PER_CALL = 2_000
-
-
-def in_parts(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    items = iter(items)
-    while part := list(itertools.islice(items, size)):
-        yield part
 
 
 def read_whole(reader: EventReader, paths: Iterable[Path], *, keep_rates: bool) -> tuple[Iterator[Placed], int]:
@@ -75,7 +68,7 @@ def import_files(
     events, rates = read_whole(reader, paths, keep_rates=True)
     report = throttled(lambda count: say(f"Journaled {count:,} events"))
     with recorded_import(home, files):
-        for part in in_parts(events, _EVENTS_PER_CALL):
+        for part in itertools.batched(events, _EVENTS_PER_CALL, strict=False):
             results = outlet.add([event for _, event in part], history=True)
             for (origin, event), result in zip(part, results, strict=True):
                 if isinstance(result, RingfenceError):

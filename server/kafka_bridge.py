@@ -151,7 +151,7 @@ class _Reader:
             self._client = self._client or Client.for_home(self._home.path)
             try:
                 return self._client.score_quietly(events)
-            except (Unavailable, Forbidden):
+            except Unavailable, Forbidden:
                 self._client.close()
                 self._client = None  # the home's own key may be a new one
                 raise

@@ -57,7 +57,7 @@ class _Direct:
         self._first_load: FirstLoad | None = None
 
     @cached_property
-    def _hub(self) -> "Hub":
+    def _hub(self) -> Hub:
         from ..intel.hub import Hub
 
         return Hub(self._home)

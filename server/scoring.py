@@ -1,5 +1,6 @@
 """Sends files through a running service, as a switch would."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 
 from ..core.decision import Decision
@@ -7,7 +8,6 @@ from ..core.errors import RingfenceError
 from ..core.events import Event
 from ..sources.folder import Origin, Rejections
 from .client import Client
-from .importing import in_parts
 from .wire import event_message
 
 _EVENTS_PER_CALL = 500
@@ -22,7 +22,7 @@ def score_events(
     include_subgraph: bool = False,
 ) -> Iterator[Decision]:
     """Payments and sessions are scored, and whatever lies between them is ingested."""
-    for part in in_parts(events, _EVENTS_PER_CALL):
+    for part in itertools.batched(events, _EVENTS_PER_CALL, strict=False):
         messages = [event_message(event) for _, event in part]
         results = client.score_events(messages, dry_run=dry_run, include_subgraph=include_subgraph)
         for (origin, _), result in zip(part, results, strict=True):

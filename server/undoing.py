@@ -1,5 +1,6 @@
 """Takes an import back."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,6 @@ from ..engine.imports import Import, imports_of
 from ..engine.journal_editor import UNDO
 from ..graph.removal import AT_ONCE, edit, take_back
 from .custody import Custody
-from .importing import in_parts
 
 
 def undo(custody: Custody, paths: Sequence[Path], author: str) -> dict[str, Any]:
@@ -30,8 +30,8 @@ def undo(custody: Custody, paths: Sequence[Path], author: str) -> dict[str, Any]
         journal.delete(seqs())
         count, cases = 0, set[str]()
         report = throttled(lambda done: say(f"Took {done:,} events out of Neo4j"))
-        for part in in_parts(seqs(), AT_ONCE):
-            cases |= edit(store, take_back, part).cases
+        for part in itertools.batched(seqs(), AT_ONCE, strict=False):
+            cases |= edit(store, take_back, list(part)).cases
             report(count := count + len(part))
         custody.reload(f"{UNDO} of the import at {clock.to_iso(chosen.time)}: {count:,} events", author)
         withdraw_reports(home, store, cases)

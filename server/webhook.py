@@ -37,14 +37,14 @@ class Webhook(msgspec.Struct):
     since: int  # the journal's head when it was first set
 
     @classmethod
-    def load(cls, home: Home) -> "Webhook | None":
+    def load(cls, home: Home) -> Webhook | None:
         try:
             return msgspec.json.decode((home.folder("secrets") / "webhook.json").read_bytes(), type=cls)
         except FileNotFoundError:
             return None
 
     @classmethod
-    def set(cls, home: Home, url: str, least_score: float, console_url: str) -> "Webhook":
+    def set(cls, home: Home, url: str, least_score: float, console_url: str) -> Webhook:
         """A new address keeps the secret, and gets what the old one missed."""
         try:
             parts = urlsplit(url)

@@ -1,7 +1,7 @@
 """Between protobuf messages and the product's own types."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 import msgspec
@@ -14,8 +14,6 @@ from ..core.errors import Conflict, Forbidden, InvalidInput, NotFound, Overloade
 from ..core.events import Event, Label, Profile, Session, event_name
 from ..core.intake import Micros
 from ..proto import ringfence_pb2 as pb
-
-Value = TypeVar("Value")
 
 MOST_PER_CALL = 5_000
 LARGEST_MESSAGE = 64 * 2**20
@@ -60,7 +58,7 @@ def fields_of(message: Message) -> dict[str, Any]:
     }
 
 
-def to_message(kind: Callable[..., Value], struct: msgspec.Struct) -> Value:
+def to_message[Value](kind: Callable[..., Value], struct: msgspec.Struct) -> Value:
     return kind(**msgspec.to_builtins(struct))
 
 
@@ -77,7 +75,7 @@ def to_plain(message: Message) -> dict[str, Any]:
     return plain
 
 
-def from_message(kind: type[Value], message: Message) -> Value:
+def from_message[Value](kind: type[Value], message: Message) -> Value:
     return msgspec.convert(to_plain(message), kind)
 
 

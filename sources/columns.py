@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from ..core import biometrics, money
 from ..core.cards import masked
@@ -12,8 +11,6 @@ from ..core.errors import InvalidInput, RingfenceError
 from ..core.intake import BOOLEANS, as_text
 from .mapping import Mapping
 from .tables import Row, Shape, Sheet, squashed
-
-Value = TypeVar("Value")
 
 
 def _joined(starts: str, ends: str) -> str:
@@ -127,7 +124,7 @@ def shape_for(mapping: Mapping) -> Shape:
     return Shape(frozenset(map(squashed, (*known, *mapping.columns.values()))), mapping.header, skip)
 
 
-def for_table(table: str, entries: dict[str, Value]) -> dict[str, Value]:
+def for_table[Value](table: str, entries: dict[str, Value]) -> dict[str, Value]:
     fields = TABLES[table].fields
     scoped = {name.removeprefix(f"{table}."): value for name, value in entries.items() if "." in name}
     return {field: value for field, value in (entries | scoped).items() if field in fields}

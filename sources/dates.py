@@ -95,7 +95,7 @@ class Dates:
         else:
             try:
                 moment = self._moment(text)
-            except (ValueError, OverflowError):
+            except ValueError, OverflowError:
                 raise InvalidInput(
                     self._name, f"{text!r} is not a time such as 2026-03-04T12:30:00Z. --dates takes a pattern"
                 ) from None

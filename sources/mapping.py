@@ -44,7 +44,7 @@ class Mapping(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=T
     def zone(self) -> tzinfo:
         try:
             return ZoneInfo(self.timezone) if self.timezone else UTC
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise InvalidInput("--timezone", f"{self.timezone!r} is no time zone such as Europe/Berlin") from None
 
 

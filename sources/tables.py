@@ -11,6 +11,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from compression import zstd
 from contextlib import contextmanager
 from dataclasses import dataclass
 from decimal import Decimal
@@ -75,19 +76,13 @@ def _reading(place: object) -> Iterator[None]:
         raise RingfenceError(masked(f"Cannot read {place}: {error}")) from None
 
 
-def _zstandard(path: Path) -> Any:
-    import pyarrow as pa
-
-    return pa.input_stream(str(path), compression="zstd")
-
-
 _UNPACKERS: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
     ".xz": lzma.open,
-    ".zst": _zstandard,
+    ".zst": zstd.open,
 }
-_DAMAGED = (zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+_DAMAGED = (zlib.error, lzma.LZMAError, zstd.ZstdError, zipfile.BadZipFile)
 
 
 def format_of(path: Path) -> str | None:

@@ -1,45 +1,21 @@
 """A real one-node Kafka on loopback, with a password. Its jars come from Maven Central, once for each user."""
 
-import os
-import shutil
 import socket
 import subprocess
-import sys
-import tempfile
 from contextlib import ExitStack
-from pathlib import Path
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from helpers import wait_until
 
-from ringfence.core import locks
-from ringfence.core.home import cache_dir
-from ringfence.graph.neo4j_install import _COPY, java
+from ringfence.graph.neo4j_install import fetched, java
 
-VERSION = "4.1.1"
+VERSION = "4.4.0"
 PASSWORD = "a-test-broker's-password"
-_POM = f"""<project><modelVersion>4.0.0</modelVersion>
-<groupId>ringfence</groupId><artifactId>test-broker</artifactId><version>1</version>
-<dependencies><dependency>
-<groupId>org.apache.kafka</groupId><artifactId>kafka_2.13</artifactId><version>{VERSION}</version>
-</dependency></dependencies></project>"""
 
 
 def jars():
-    library = cache_dir() / f"kafka-{VERSION}"
-    library.parent.mkdir(parents=True, exist_ok=True)
-    with locks.hold(library.with_name("kafka.lock")):
-        if not library.exists():
-            with tempfile.TemporaryDirectory(dir=library.parent) as draft:
-                Path(draft, "pom.xml").write_text(_POM)
-                maven = shutil.which("mvn") or Path(sys.prefix, "bin", "mvn")
-                home = {} if shutil.which("mvn") else {"JAVA_HOME": str(java().parents[1])}
-                subprocess.run(
-                    [maven, "-B", "-q", _COPY, "-DoutputDirectory=lib"], cwd=draft, env=os.environ | home, check=True
-                )
-                Path(draft, "lib").rename(library)
-    return library
+    return fetched("org.apache.kafka", "kafka_2.13", VERSION)
 
 
 def free_ports(count):

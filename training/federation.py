@@ -13,7 +13,7 @@ from ..core.biometrics import MODALITIES
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.priority import SPARE
 from ..core.tables import Array
-from ..core.teams import Combiner, Result, Team, assign, flattened
+from ..core.teams import Combiner, Team, assign, flattened
 from ..engine.cluster import start_actor, stop_actor
 from .examples import FOLDS
 from .privacy import clipped, noise_multiplier, secret_noise
@@ -92,7 +92,7 @@ class _Averaging(Combiner):
         self._name, self._exchange, self._rounds = name, exchange, terms.rounds
         self._clip, self._noise, self._agreed = terms.clip, terms.noise, np.zeros(0)
 
-    def combine_weights(self, shared: Sequence["Tensor"], done: int, steps: int) -> None:
+    def combine_weights(self, shared: Sequence[Tensor], done: int, steps: int) -> None:
         weights = flattened(shared).astype(float)
         if not done:
             self._agreed = weights
@@ -125,7 +125,7 @@ class Site:
     def __init__(self) -> None:
         self._updates, self._means = queue.SimpleQueue[Update | None](), queue.SimpleQueue[Array]()
 
-    def run(self, work: Callable[[Team], Result], terms: Terms) -> Result:
+    def run[Result](self, work: Callable[[Team], Result], terms: Terms) -> Result:
         try:
             return work(SiteTeam(terms, self._exchange))
         finally:
@@ -158,7 +158,7 @@ def coordinate(
             say(f"Training the network {network} at {len(asked)} of {len(sites)} sites")
 
 
-def federate(
+def federate[Result](
     works: Mapping[str, Callable[[Team], Result]],
     terms: Terms,
     say: Callable[[str], None],

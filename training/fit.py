@@ -21,7 +21,7 @@ from ..fusion.learner import calibrated, fit_folds, pooled
 from ..gnn import scorer as gnn
 from ..gnn.fitting import Lesson, fit_network
 from ..gnn.motifs import plant_rings
-from ..gnn.sampling import sample_for_training
+from ..gnn.sampling import sample
 from ..gnn.scorer import ExportedNetwork
 from ..graph.hindsight import flows_of
 from ..graph.index import LiveIndex
@@ -119,7 +119,7 @@ class _Fit:
         """One for each fold, and each example's signals from the one that was not fitted on it."""
         if "gnn" in self.recipe.without:
             return [], {}
-        around = sample_for_training(index, examples.payments)
+        around = sample(index, examples.payments)
         lesson = Lesson(around, examples.targets, examples.emphasis, examples.represents)
         seed, folds = self.recipe.seed * FOLDS, examples.folds
 

@@ -16,7 +16,7 @@ import ray
 from ..core.errors import RingfenceError
 from ..core.priority import SPARE, take_rank
 from ..core.tables import Array
-from ..core.teams import Combiner, Result, Team, assign, flattened
+from ..core.teams import Combiner, Team, assign, flattened
 from ..engine.cluster import live_nodes, own_node, start_actor, stop_actor
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class _Worker(Team, Combiner):
     def own_share(self, batch: Array) -> Array:
         return batch[self._rank :: self._count]
 
-    def combine_gradients(self, gradients: Sequence["Tensor"]) -> None:
+    def combine_gradients(self, gradients: Sequence[Tensor]) -> None:
         assign(gradients, ray.get(self._averager.mean.remote(self._rank, flattened(gradients))))
 
 
@@ -75,7 +75,7 @@ class Workers(Team):
     def __init__(self, count: int, say: Callable[[str], None]) -> None:
         self._count, self._say, self.nodes_used = count, say, 0
 
-    def spread(self, work: Callable[[Team], Result]) -> Result:
+    def spread[Result](self, work: Callable[[Team], Result]) -> Result:
         from ray.cloudpickle import dumps  # pyright: ignore[reportAttributeAccessIssue]
         from ray.train import RunConfig, ScalingConfig, TrainingFailedError
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer

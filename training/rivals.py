@@ -54,7 +54,7 @@ def rules_and_regression(rows: Array, cut: int, recipe: Recipe) -> Array:
     tested = hits(np.arange(first, engine.index.payment_count, dtype=np.int32))
     if examples.fraud.all() or not examples.fraud.any():
         return tested.sum(axis=1)
-    regression: Any = LogisticRegression(C=10, max_iter=500).fit(
+    regression: Any = LogisticRegression(alpha=0.1, max_iter=500).fit(
         hits(examples.payments), examples.fraud, examples.represents
     )
     return regression.decision_function(tested)

@@ -70,7 +70,7 @@ class TextNetwork(nn.Module):
         self.heads = Heads(self.tagger.width, len(described.techniques))
 
     @classmethod
-    def load(cls, adapter: Path) -> "TextNetwork":
+    def load(cls, adapter: Path) -> TextNetwork:
         network, stored = cls(about(adapter)), safetensors.torch.load_file(adapter)
         for name, weights in network.adapted().items():
             weights.data.copy_(stored[name])

@@ -71,7 +71,7 @@ def _without_overlaps(first: list[Entity], second: Iterable[Entity], length: int
 class Passage:
     """One pass of the encoder, which the heads then read."""
 
-    def __init__(self, reader: "Reader", text: str) -> None:
+    def __init__(self, reader: Reader, text: str) -> None:
         self.text, self.tokens, self._heads = text, tokenise(reader.tokenizer, text), reader.heads
         runs = [reader.tagger.run(None, {"ids": np.array([window])}) for window in self.tokens.windows()]
         self._states, self._tags = (np.concatenate([run[at][0, 1:-1] for run in runs]) for at in range(2))

@@ -28,7 +28,7 @@ app.add_typer(intel := typer.Typer(no_args_is_help=True), name="intel", help="Ta
 _Source = Annotated[str, typer.Option(help="Who says so. A domain here is never taken for an indicator.")]
 
 
-def _document(path: Path, **fields: Any) -> "Document":
+def _document(path: Path, **fields: Any) -> Document:
     from ...intel.document import LARGEST_DOCUMENT, document_from
 
     with path.open("rb") as file:
@@ -36,7 +36,7 @@ def _document(path: Path, **fields: Any) -> "Document":
 
 
 @contextmanager
-def _outlet(home: Home) -> Iterator["Outlet"]:
+def _outlet(home: Home) -> Iterator[Outlet]:
     from ...graph.neo4j_server import neo4j_for
     from ..outlet import outlet_for
 
@@ -45,7 +45,7 @@ def _outlet(home: Home) -> Iterator["Outlet"]:
         outlet.wait_for_graph()
 
 
-def _add(outlet: "Outlet", document: "Document", as_json: bool) -> int:
+def _add(outlet: Outlet, document: Document, as_json: bool) -> int:
     """Returns how much was set aside."""
     receipt, name = outlet.add_intel(document), plain(document.name)
     for cause in receipt.causes:

@@ -39,7 +39,7 @@ class Subject(StrEnum):
 
 
 @contextmanager
-def _reading(home: Home) -> Iterator["Store"]:
+def _reading(home: Home) -> Iterator[Store]:
     from ...graph.neo4j_server import neo4j_for
     from ...graph.store import Store
 
@@ -48,7 +48,7 @@ def _reading(home: Home) -> Iterator["Store"]:
 
 
 @contextmanager
-def _acting(home: Home) -> Iterator[tuple["Store", "Outlet", "Intake"]]:
+def _acting(home: Home) -> Iterator[tuple[Store, Outlet, Intake]]:
     """The graph is up to date both before and after."""
     from ...core.intake import Intake
     from ...graph.neo4j_server import neo4j_for

@@ -28,7 +28,7 @@ app = typer.Typer()
 HardenOption = Annotated[bool, typer.Option("--harden", help="Also learn from evasive copies of the rings.")]
 
 
-def recipe_from(seed: int, label_delay: str, without: str, effort: float, harden: bool = False) -> "Recipe":
+def recipe_from(seed: int, label_delay: str, without: str, effort: float, harden: bool = False) -> Recipe:
     from ...training.recipe import Recipe
 
     parts = frozenset(filter(None, map(str.strip, without.split(","))))
@@ -36,7 +36,7 @@ def recipe_from(seed: int, label_delay: str, without: str, effort: float, harden
 
 
 def _train_federated(
-    sites: list[str], recipe: "Recipe", epsilon: float | None, delta: float, author: str, as_json: bool
+    sites: list[str], recipe: Recipe, epsilon: float | None, delta: float, author: str, as_json: bool
 ) -> None:
     from ...engine.cluster import private_ray
     from ...training.federation import Terms

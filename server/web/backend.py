@@ -38,14 +38,14 @@ class Backend:
         self._connection: Client | None = None
         self._limiter = RateLimiter(home)
 
-    def caller(self, secret: str, method: str) -> "Caller":
+    def caller(self, secret: str, method: str) -> Caller:
         """`method` is the gRPC call whose roles apply. It counts towards the key's rate."""
         caller = self.permitted(secret, method)
         if objection := self._limiter.objection(caller.key):
             raise Overloaded(objection)
         return caller
 
-    def permitted(self, secret: str, method: str) -> "Caller":
+    def permitted(self, secret: str, method: str) -> Caller:
         if (key := self.keys.find(secret)) is None:
             raise NotLoggedIn("This key is not valid")
         if not may_call(key, method):
@@ -90,6 +90,6 @@ class Caller:
         """With the caller's own key, so that the service checks the role and records the author."""
         return self.backend.connection().with_key(self._secret)
 
-    def again(self) -> "Caller":
+    def again(self) -> Caller:
         """An open page outlives the check that let it open."""
         return self.backend.permitted(self._secret, INVESTIGATE)

@@ -44,7 +44,7 @@ def _cookie(request: Request) -> str:
 async def _visit_of(request: Request) -> Visit:
     try:
         (visit := _visits[request.cookies[_cookie(request)]]).caller()
-    except (KeyError, Forbidden):
+    except KeyError, Forbidden:
         wanted = request.url.path + f"?{request.url.query}" * bool(request.url.query)
         raise HTTPException(303, headers={"location": f"/login?next={quote(wanted, safe='')}"}) from None
     return visit

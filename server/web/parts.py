@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 from nicegui import html, ui
@@ -12,14 +12,13 @@ from ...core.errors import Forbidden, RingfenceError, Unavailable
 from .backend import Caller
 from .login import Visit
 
-Value = TypeVar("Value")
 PAGE_SECONDS = 60
 BLUE, RED, AMBER, GREY = "#2563c9", "#c8302b", "#e8890c", "#9aa5b1"
 _PAGES = {"Overview": "/", "Queue": "/queue", "Staff": "/staff", "Intel": "/intel", "Models": "/models"}
 _HIGH, _MIDDLE = 80, 40
 
 
-async def fetch(visit: Visit, read: Callable[[Caller], Value]) -> Value:
+async def fetch[Value](visit: Visit, read: Callable[[Caller], Value]) -> Value:
     """In a thread, and only while the log-in and its key hold."""
     return await asyncio.to_thread(read, visit.caller())
 

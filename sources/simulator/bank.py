@@ -26,7 +26,7 @@ class Person:
     device: str
     home_ip: str
     carrier_ip: str
-    friends: list["Person"] = field(default_factory=list)
+    friends: list[Person] = field(default_factory=list)
     shops: list[tuple[str, str]] = field(default_factory=list)
     trip: tuple[float, float, str, str] = (0, 0, "", "")  # from, to, country, IP address
     next_device: tuple[float, str] = (math.inf, "")

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 import torch
 from helpers import all_payments, engine_with, pay, random_events
 
@@ -7,19 +6,8 @@ from ringfence.core.tables import NONE
 from ringfence.gnn.inputs import build_inputs
 from ringfence.gnn.memory import Memory
 from ringfence.gnn.network import TemporalGnn
-from ringfence.gnn.sampling import sample, sample_for_training
+from ringfence.gnn.sampling import sample
 from ringfence.gnn.scorer import GnnScorer
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_pyg_lib_samples_the_same_neighbours_as_the_live_index(seed):
-    pytest.importorskip("pyg_lib", reason="pyg-lib comes from conda-forge only")
-    odd = [pay("a1", "a1", 5, 2000), pay(None, "a1", 5, 2001), pay("a1", None, 5, 2001), pay("a2", "a1", 5, 1)]
-    engine = engine_with([*random_events(seed, 400, accounts=12), *odd, pay("a1", "a2", 5, 2002)])
-    for live, training in zip(
-        *(way(engine.index, all_payments(engine)) for way in (sample, sample_for_training)), strict=True
-    ):
-        np.testing.assert_array_equal(live, training)
 
 
 def test_neighbours_are_earlier_and_newest_first():
