@@ -1,16 +1,19 @@
 """Two GraphSAGE layers (Hamilton et al. 2017) over time-ordered neighbours, with TGN's memory and time encoding."""
 
 import copy
+import warnings
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.nn import MLP, LSTMAggregation
-from torch_geometric.nn.models.tgn import TimeEncoder
 
 from ..core.networks import export_network
 from . import inputs
 from .memory import MESSAGE, WIDTH, GruWeights
 from .scorer import ExportedNetwork
+
+with warnings.catch_warnings(action="ignore", category=FutureWarning):  # about parts of it that are not used here
+    from torch_geometric.nn import MLP, LSTMAggregation
+    from torch_geometric.nn.models.tgn import TimeEncoder
 
 HIDDEN = 32
 SMALL = 16
