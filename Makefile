@@ -3,20 +3,24 @@ BIN := $(VENV)/bin
 PYTHON ?= python$(file < .python-version)
 PIP := $(BIN)/python -m pip install --disable-pip-version-check --root-user-action=ignore --progress-bar off -q -c constraints.txt
 
-.PHONY: install demo test check proto
+.PHONY: install demo test test-long check proto
 
 install: $(VENV)/.installed
 	@$(BIN)/python -P -m ringfence.graph.neo4j_install
 	@echo "Preparing the text reader (once: a download of about 330 MB)"
 	@$(BIN)/python -P -m ringfence.intel.text.exported
-	@echo "Compiling the engine (once: about a minute)"
-	@$(BIN)/python -P -m ringfence.engine.precompile
+	@echo "Compiling the engine and preparing Neo4j (once: about two minutes)"
+	@$(BIN)/python -P -m ringfence.server.preparing
+	@$(BIN)/python -m compileall -q -x '/(\.|build/)' .
 
 demo: install
 	$(BIN)/ringfence demo
 
 test: install $(VENV)/.development
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup --no-loadscope-reorder -m "not long"
+
+test-long: install $(VENV)/.development
+	$(BIN)/pytest -m long
 
 check: $(VENV)/.development
 	$(BIN)/ruff check .

@@ -202,8 +202,8 @@ class StaffHabits(Ledger):
             np.column_stack([own["payer"] ^ own["card"], own["card"]]),
         )
         notes["anchored"] = self._baselines.take(rows, _volumes(rows, own), whose, keep=keep)[1][:, 0]
-        days = own["time"].astype("M8[us]").astype("M8[D]")
-        notes["month_end"] = (days + 3).astype("M8[M]") != (days - 1).astype("M8[M]")
+        days, day = own["time"].astype("M8[us]").astype("M8[D]"), np.timedelta64(1, "D")
+        notes["month_end"] = (days + 3 * day).astype("M8[M]") != (days - day).astype("M8[M]")
         size, slots, tallies = self._tables
         most = int(size[0]) + 4 * len(own) + 2 * len(systems) + 1
         self._tables = _Tables(size, grown_map(slots, most), grown(tallies, most))

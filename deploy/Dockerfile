@@ -1,14 +1,11 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t ringfence .
-FROM mambaorg/micromamba:2-debian12-slim AS build
-USER root
+FROM python:3.14-slim AS build
 WORKDIR /source
-COPY environment.yml .
-RUN micromamba env create -q -y -p /opt/ringfence -f environment.yml
 COPY . .
-RUN /opt/ringfence/bin/python -m pip install --no-cache-dir -c constraints.txt .
+RUN python -m venv /opt/ringfence && /opt/ringfence/bin/python -m pip install --no-cache-dir -c constraints.txt .
 
-# Neo4j is GPL, and is not in the image. With no NEO4J_URI it is fetched into the cache at the first start.
-FROM debian:12-slim
+# Neo4j and Java are not in the image, so it needs NEO4J_URI.
+FROM python:3.14-slim
 COPY --from=build /opt/ringfence /opt/ringfence
 # Without the last file, Ray queries cloud metadata addresses.
 RUN useradd --uid 10001 --create-home ringfence \

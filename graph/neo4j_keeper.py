@@ -46,6 +46,7 @@ _JAVA_OPTIONS = (
     "-XX:+UseCompactObjectHeaders",
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:+UseParallelGC",
+    *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
 )
 
 
@@ -99,8 +100,13 @@ def end_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGTERM)
 
 
+def class_cache(jars: str | Path) -> Path:
+    return Path(jars, "classes.aot")
+
+
 def java_command(java: str | Path, jars: str | Path) -> list[str]:
-    return [str(java), *_JAVA_OPTIONS, "-cp", f"{jars}/*"]
+    cached = [f"-XX:AOTCache={class_cache(jars)}"] if class_cache(jars).exists() else []
+    return [str(java), *_JAVA_OPTIONS, *cached, "-cp", f"{jars}/*"]
 
 
 def admin_environment(files: Files, folder: Path) -> dict[str, str]:

@@ -19,6 +19,9 @@ def issue(folder, name, authority=None, address="127.0.0.2"):
         x509.CertificateBuilder(issuer, subject, key.public_key(), x509.random_serial_number(), now - day, now + day)
         .add_extension(x509.BasicConstraints(authority is None, None), critical=True)
         .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(address))]), critical=False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
+        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()), critical=False)
+        .add_extension(x509.KeyUsage(True, *[False] * 4, authority is None, *[False] * 3), critical=True)
         .sign(signer, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM

@@ -28,9 +28,15 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Two workers: one has the running service, whose tests keep their order, and the other all else."""
+    """Tests that share a server go to one worker, in their order. The longest groups start first."""
+    longest = ["running", "test_demo", "test_fault_rounds", "neo4j"]
+
+    def group(item):
+        return next((server for server in ("running", "neo4j") if server in item.fixturenames), item.path.stem)
+
+    items.sort(key=lambda item: [*longest, group(item)].index(group(item)))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("service" if "running" in item.fixturenames else "rest"))
+        item.add_marker(pytest.mark.xdist_group(group(item)))
 
 
 @pytest.fixture(scope="session")

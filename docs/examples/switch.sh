@@ -25,4 +25,5 @@ fi
 mkdir -p "$build/src/main/proto"
 cp -p "$root/proto/ringfence.proto" "$build/src/main/proto"
 mvn -B -q -f "$build" compile dependency:copy-dependencies >&2
-exec java -cp "$build/target/classes:$build/target/dependency/*" Switch
+exec java --enable-native-access=ALL-UNNAMED --sun-misc-unsafe-memory-access=allow \
+  -cp "$build/target/classes:$build/target/dependency/*" Switch

@@ -10,7 +10,7 @@ from ringfence.core.home import Home
 from ringfence.graph.neo4j_server import neo4j_for
 from ringfence.graph.store import Store
 
-pytestmark = pytest.mark.skipif(not os.environ.get("RINGFENCE_SLOW_TESTS"), reason="starts Neo4j eight times")
+pytestmark = pytest.mark.long
 TRACES = ["customer-erin", "erins-account", "erins-phone", "Dialysis, as every week, for Erin Quill (ward 7)"]
 PAYMENTS = f"""id,time,payer,payee,amount,customer,device,message
 p1,2026-03-01T10:00:00Z,{TRACES[1]},bob,20,{TRACES[0]},{TRACES[2]},"{TRACES[3]}"

@@ -1,5 +1,6 @@
 from collections import Counter
 
+import pytest
 from helpers import at, label, link, log_in, mixed_events, pay, shift
 
 from ringfence.core.events import ListEdit, Outcome, Profile
@@ -53,6 +54,7 @@ def contents(store):
     return found + Counter(map(shown, store.read("SHOW INDEXES YIELD type, labelsOrTypes, properties, state")))
 
 
+@pytest.mark.long
 def test_the_bulk_importer_writes_what_cypher_writes(graph, tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(first_load, "FEWEST_EVENTS", 50)
     monkeypatch.setattr(first_load, "PART", 61)

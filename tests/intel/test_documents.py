@@ -216,6 +216,7 @@ def test_aliases_resolve_to_one_threat_and_every_fact_keeps_its_source(hub, grap
     assert [(entry.seq, entry.event) for entry in graph.journal.entries(0, 99)] == list(graph.store.history(head))
 
 
+@pytest.mark.long
 def test_a_home_reads_with_what_it_learned_from_its_own_corpus(tmp_path):
     lines = [{"text": REPORT, "entities": [{"start": 15, "end": 22, "type": "tool"}]}] * 2
     (corpus := tmp_path / "corpus.jsonl").write_text(

@@ -39,7 +39,7 @@ def train_both_ways(folder):
         assert "2 workers on 2 nodes" in command("train", "--effort", 0.15).stderr
 
 
-@pytest.mark.skipif(not os.environ.get("RINGFENCE_LONG_TESTS"), reason="takes minutes: set RINGFENCE_LONG_TESTS=1")
+@pytest.mark.long
 @pytest.mark.timeout(3000)
 def test_sites_and_workers_train_usable_models_and_call_nobody(tmp_path):
     if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.run([*ISOLATED, "true"]).returncode:

@@ -4,11 +4,10 @@
   <artifactId>switch</artifactId>
   <version>1</version>
   <properties>
-    <maven.compiler.source>17</maven.compiler.source>
-    <maven.compiler.target>17</maven.compiler.target>
+    <maven.compiler.release>25</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
-    <grpc.version>1.75.0</grpc.version>
-    <protoc.version>3.25.8</protoc.version>
+    <grpc.version>1.85.1</grpc.version>
+    <protoc.version>4.36.2</protoc.version>
   </properties>
   <dependencies>
     <dependency>
@@ -26,6 +25,11 @@
       <groupId>io.grpc</groupId>
       <artifactId>grpc-stub</artifactId>
       <version>${grpc.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java</artifactId>
+      <version>${protoc.version}</version>
     </dependency>
   </dependencies>
   <build>
@@ -58,7 +62,7 @@
       </plugin>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.8.1</version>
+        <version>3.11.0</version>
       </plugin>
     </plugins>
   </build>
