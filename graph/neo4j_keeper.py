@@ -44,6 +44,7 @@ _JAVA_OPTIONS = (
     "--enable-native-access=ALL-UNNAMED",
     "--sun-misc-unsafe-memory-access=allow",
     "-XX:+UseCompactObjectHeaders",
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-AOTAdapterCaching"),  # cached machine code fits one kind of processor
     "-XX:+ExitOnOutOfMemoryError",
     "-XX:+UseParallelGC",
     *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),

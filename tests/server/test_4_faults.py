@@ -4,6 +4,8 @@ import psutil
 import pytest
 from helpers import alive, descendant, payment, settled, wait_until
 
+from ringfence.core.home import Home
+from ringfence.graph.neo4j_server import Neo4jLease
 from ringfence.proto import ringfence_pb2 as pb
 from ringfence.server.client import Client
 
@@ -79,7 +81,8 @@ def test_a_new_model_waits_to_be_promoted_and_old_decisions_still_replay(running
     assert "no model 'v9'" in running("model", "promote", "v9", code=1).stderr
 
 
-def test_answers_outlive_a_killed_server(running, client):
+def test_answers_outlive_a_killed_server(running, client, request):
+    request.addfinalizer(Neo4jLease(Home(running.home)).close)  # spares Neo4j a restart
     answer, started = client.score(payment("last-words")), psutil.Process(running.server.pid).children(recursive=True)
     # Ray's two agents take another minute to give up.
     started = [process for process in started if "Agent" not in " ".join(process.cmdline())]

@@ -47,6 +47,7 @@ class Noting(Team):
         return super().combiner(name)
 
 
+@pytest.mark.long
 def test_the_meta_learner_sees_each_network_only_on_rows_it_was_not_fitted_on(bank_rows, monkeypatch):
     fitted_on, scored = [], []
     fit_network, measure = fitting.fit_network, fitting.gnn.GnnScorer.measure
@@ -70,6 +71,7 @@ def test_the_meta_learner_sees_each_network_only_on_rows_it_was_not_fitted_on(ba
     )
 
 
+@pytest.mark.long
 def test_with_no_labels_it_still_ranks_fraud_and_gives_no_probability(bank, bank_rows):
     rows = bank_rows[bank_rows["kind"] != PAYMENT_LABEL]
     model = fitting.fit_model(rows, rows["time"].max(), Recipe(effort=0.1), print)
