@@ -71,6 +71,8 @@ class RingJob:
         epoch = self._journal.epoch(through)
         if self.host is None or self.host.epoch != epoch:
             self._forget()
+            if epoch != self._journal.epoch():  # loading takes minutes, and Neo4j is about to reach a newer one
+                return 0
             self.host, self._learned, self._untold = EngineHost(self._home, epoch), _Learned(), np.zeros(0, ROW)
             self._look_back = LookBack(self.host, self._store, self._learned.things)
             self._monitor: MonitorJob | None = None

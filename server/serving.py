@@ -87,7 +87,7 @@ def serve(
         async def main() -> None:
             http_port = _port(home, listen, "http", USUAL_HTTP_PORT, ports.http, listen.http_port)
             service = Service(home, journal, neo4j, store, Stamp(0, 0), http_port)
-            say("Starting the engine. The first start after an install compiles it, for up to a minute")
+            say("Starting the engine. With no snapshot or no compiled kernels, that can take minutes")
             # No event is taken before the check: it could hide that the graph is ahead of the journal.
             await asyncio.gather(start_graph(service), service.start())
             await _run(service, listen, _port(home, listen, "grpc", USUAL_PORT, ports.grpc, listen.port), when_ready)
