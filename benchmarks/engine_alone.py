@@ -1,9 +1,11 @@
 """The engine on one core, in processor time: its rates, its bytes, its latency as it grows, and Snap ML's features.
 
-python benchmarks/engine_alone.py --keep DIR [--millions 10]     (pip install snapml)
+python benchmarks/engine_alone.py --keep DIR [--millions 10] [--snapml PYTHON]     (one that has snapml)
 """
 
 import argparse
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -126,20 +128,14 @@ def sizes(rows: Any, model: Model) -> dict[str, int]:
     }
 
 
-def against_snap_ml(rows: Any) -> dict[str, float]:
+def against_snap_ml(rows: Any, python: str) -> dict[str, float]:
     """The last edges of a week's. One call to Snap ML has one edge, as it lets a batch's edges see each other."""
-    from snapml import GraphFeaturePreprocessor
-
     payments = rows[(rows["kind"] == PAYMENT) & (rows["payer"] != 0) & (rows["payee"] != 0)]
     payments = payments[payments["time"] < payments["time"][0] + 7 * DAY]
     ends = np.unique(np.concatenate([payments["payer"], payments["payee"]]), return_inverse=True)[1].reshape(2, -1)
     seconds = (payments["time"] - payments["time"][0]) // SECOND
     edges = np.column_stack([np.arange(len(payments)), *ends, seconds, payments["amount"]]).astype(float)
-    theirs, ours = GraphFeaturePreprocessor(), GraphFeatures()
-    options = theirs.get_params() | {"num_threads": 1, "time_window": 7 * 86_400, "vertex_stats_cols": [3, 4]}
-    options |= {name: 7 * 86_400 for name in options if name.endswith("_tw")}
-    theirs.set_params(options | dict.fromkeys(["fan", "degree", "scatter-gather", "temp-cycle", "vertex_stats"], True))
-    theirs.fit(edges[:-COMPARED])
+    ours = GraphFeatures()
     ours.take(payments[: -2 * COMPARED], keep=True)
 
     def measure(part: Any) -> None:
@@ -150,7 +146,9 @@ def against_snap_ml(rows: Any) -> dict[str, float]:
         per_second(measure, payments[-2 * COMPARED : -COMPARED], 1),
         per_second(measure, payments[-COMPARED:]),
     )
-    rate = per_second(theirs.transform, edges[-COMPARED:], 1)
+    with tempfile.NamedTemporaryFile(suffix=".npy") as file:
+        np.save(file.name, edges)
+        rate = int(subprocess.check_output([python, Path(__file__).with_name("snap_ml.py"), file.name, str(COMPARED)]))
     figures = {"gfp_per_s": rate, "features_per_s": batched, "features_singly_per_s": singly}
     return figures | {"vs_gfp": round(batched / rate, 1)}
 
@@ -159,11 +157,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--keep", type=Path, required=True)
     parser.add_argument("--millions", type=int, default=10)
+    parser.add_argument("--snapml", metavar="PYTHON")
     options = parser.parse_args()
     rows, model = history_of(banks.large_home(options.keep))
     figures = rates(rows, model, options.millions)
     say(str(figures := figures | sizes(rows, model)))
-    report({"simulated": True} | figures | against_snap_ml(rows))
+    report({"simulated": True} | figures | (against_snap_ml(rows, options.snapml) if options.snapml else {}))
 
 
 if __name__ == "__main__":

@@ -32,7 +32,7 @@ from ringfence.server.client import Client
 PARTS = ("service", "textbook", "commands", "engine", "import", "cluster", "training")
 SECONDS, RUNG_SECONDS, BATCH = 20, 8, 200
 BUDGET_MS, LONGEST_LAG_S = 100, 5
-RATES = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 1000, 1300, 1600, 2000, 2500, 3000)
+RATES = (10, 15, 20, 30, 40, 60, 80, 120, 160, 240, 320, 480, 640, 800, 1000, 1300, 1600, 2000, 2500, 3000)
 Figures = dict[str, Any]
 
 
@@ -55,6 +55,11 @@ def settle(client: Client) -> None:
     wait_for(lambda: (status := client.status()).graph_lag_events == status.ring_lag_events == 0)
 
 
+def drain(client: Client) -> None:
+    """So that no run is charged with the backlog of the one before."""
+    wait_for(lambda: (status := client.status()).graph_lag_events == status.awaiting_rescore == 0)
+
+
 async def highest_rate(call: Call, payments: Iterator[pb.Payment], first: int) -> int:
     """With a p99 inside the budget. Two misses in a row end the climb."""
     best = misses = 0
@@ -67,17 +72,19 @@ async def highest_rate(call: Call, payments: Iterator[pb.Payment], first: int) -
     return best
 
 
-async def unary(home: Home, payments: Iterator[pb.Payment]) -> Figures:
+async def unary(home: Home, client: Client, payments: Iterator[pb.Payment]) -> Figures:
     figures = {}
     with reference("echo") as address:
         async with calls_to_home(home) as method, calls_to(address) as floor:
-            await at_rate(method("Score"), singly(payments, 1000 * 45), 1000)  # Java compiles Neo4j meanwhile
+            await at_rate(method("Score"), singly(payments, 400 * 45), 400)  # Java compiles Neo4j meanwhile
             for name, rate in (("light", 100), ("loaded", 1000)):
-                for prefix, call in (("", method("Score")), ("echo_", floor("Score"))):
+                for prefix, call in (("echo_", floor("Score")), ("", method("Score"))):
+                    drain(client)
                     run = await scored_at_rate(call, singly(payments, rate * SECONDS), rate)
                     figures[f"{prefix}{name}_p50_ms"], figures[f"{prefix}{name}_p99_ms"] = run.percentiles()
                     say(f"{prefix}{name}: {run.percentiles()}")
-            return figures | {"rate_in_budget_per_s": await highest_rate(method("Score"), payments, 640)}
+            drain(client)
+            return figures | {"rate_in_budget_per_s": await highest_rate(method("Score"), payments, 320)}
 
 
 async def sustained(home: Home, payments: Iterator[pb.Payment], rate: int, seconds: int) -> Figures | None:
@@ -101,8 +108,8 @@ async def sustained(home: Home, payments: Iterator[pb.Payment], rate: int, secon
 async def textbook(home: Home, payments: Iterator[pb.Payment]) -> int:
     with reference("textbook", home.path) as address:
         async with calls_to(address) as method:
-            await at_rate(method("Score"), singly(payments, 1000), 50)
-            return await highest_rate(method("Score"), payments, 40)
+            await at_rate(method("Score"), singly(payments, 600), 30)
+            return await highest_rate(method("Score"), payments, 20)
 
 
 def service(root: Path, options: argparse.Namespace) -> Iterator[Figures]:
@@ -119,9 +126,9 @@ def service(root: Path, options: argparse.Namespace) -> Iterator[Figures]:
         yield {"restart_s": round(time.perf_counter() - start, 1)}
         settle(client)
         if "service" in options.only:
-            yield (figures := uvloop.run(unary(home, payments)))
+            yield (figures := uvloop.run(unary(home, client, payments)))
             for rate in range(options.rate, 0, -250):
-                wait_for(lambda: client.status().graph_lag_events == client.status().awaiting_rescore == 0)
+                drain(client)
                 if held := uvloop.run(sustained(home, payments, rate, options.seconds)):
                     yield held
                     break
@@ -163,7 +170,7 @@ def measured(root: Path, options: argparse.Namespace) -> Iterator[Figures]:
     if "import" in options.only:
         yield imports(root)
     if "engine" in options.only:
-        yield script("engine_alone.py", "--keep", root)
+        yield script("engine_alone.py", "--keep", root, *(["--snapml", options.snapml] if options.snapml else []))
     if "cluster" in options.only:
         yield script("replicas.py", "--keep", root)
     if "training" in options.only and options.data:
@@ -175,6 +182,7 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="prepare the banks here, or use those that are here")
     parser.add_argument("--only", type=lambda text: text.split(","), default=PARTS)
     parser.add_argument("--data", type=Path, help="the outside data, which the part on training needs")
+    parser.add_argument("--snapml", metavar="PYTHON", help="an interpreter that has snapml, to compare features")
     parser.add_argument("--rate", type=int, default=3000, help="the first that is tried for the sustained load")
     parser.add_argument("--seconds", type=int, default=300, help="of the sustained load")
     options, figures = parser.parse_args(), {"simulated": True}
