@@ -32,6 +32,7 @@ from trial import Trial, size_of, until
 from ringfence.core.home import Home
 from ringfence.core.progress import say
 from ringfence.engine.journal import Journal
+from ringfence.engine.ring_job import FEWEST_FOR_SNAPSHOT
 from ringfence.proto import ringfence_pb2 as pb
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -128,9 +129,9 @@ def tear_snapshot(trial: Trial) -> None:
             os.truncate(path, random.randrange(path.stat().st_size + 1))
         return bool(paths)
 
-    while not torn():  # one is written after enough events
-        until(lambda: trial.client.ingest(pb.Event(payment=trial.next_payment()) for _ in range(500)))
-        time.sleep(0.5)
+    if not torn():  # one is written after enough events, in spare time
+        until(lambda: trial.client.ingest(pb.Event(payment=trial.next_payment()) for _ in range(FEWEST_FOR_SNAPSHOT)))
+        until(torn)
     kill_engine(trial)
 
 

@@ -29,7 +29,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """Tests that share a server go to one worker, in their order. The longest groups start first."""
-    longest = ["running", "test_demo", "test_fault_rounds", "neo4j"]
+    longest = ["running", "test_fault_rounds", "neo4j"]
 
     def group(item):
         return next((server for server in ("running", "neo4j") if server in item.fixturenames), item.path.stem)

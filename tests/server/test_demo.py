@@ -14,6 +14,7 @@ from ringfence.intel.text.exported import exported
 SMALL = ["--customers", "250", "--effort", "0.1"]
 
 
+@pytest.mark.long
 def test_the_demo_shows_a_ring_and_calls_nobody(tmp_path):
     if not shutil.which("strace"):
         pytest.skip("needs strace")
