@@ -36,7 +36,7 @@ from ringfence.engine.ring_job import FEWEST_FOR_SNAPSHOT
 from ringfence.proto import ringfence_pb2 as pb
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-DISK, PER_SECOND, SOAK_PER_SECOND = "1500m", 25, 100
+DISK, PER_SECOND, SOAK_PER_SECOND = "1500m", 60, 100
 SOAK_SETTINGS = '[retention]\nlive = "4m"\njournal = "5m"\ngraph = "6m"\n[engine]\nsnapshot_every = "1m"\n'
 _ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 
