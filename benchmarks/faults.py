@@ -69,6 +69,13 @@ def neo4j_stopped(trial: Trial) -> Iterator[Path]:
         yield trial.home.path / "neo4j/data"
 
 
+def reap_orphans(trial: Trial) -> None:
+    """As init would. Ray's workers take a dead node that nobody has waited for as alive, and stay."""
+    for child in psutil.Process().children():
+        if child.pid != trial.server.pid:
+            os.waitpid(child.pid, os.WNOHANG)
+
+
 def kill_server(trial: Trial) -> None:
     trial.server.kill()
     trial.server.wait()
@@ -182,6 +189,7 @@ def break_it(trial: Trial, faults: list[Any]) -> dict[str, Any]:
         time.sleep(random.uniform(0.1, 0.6))
         fault(trial)
         trial.audit(everything=fault is restore_neo4j)
+        reap_orphans(trial)
         say(f"Round {number}, {fault.__name__}, {time.monotonic() - start:.0f} s: {trial.figures()}")
     trial.finish_load()
     trial.audit(everything=True)

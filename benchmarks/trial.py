@@ -157,7 +157,8 @@ class Trial:
             time.sleep(min(self._pause, 1))
 
     def figures(self) -> dict[str, Any]:
-        degraded = sum(answer.degraded for answer in list(self.answers.values()))
+        with self._lock:
+            degraded = sum(answer.degraded for answer in self.answers.values())
         found = {name: len(ids) for name, ids in self.faulty.items()}
         found |= {f"first_{name}": min(ids) for name, ids in self.faulty.items() if ids}
         return found | {"answers": len(self.answers), "degraded": degraded, **self.counts}

@@ -62,6 +62,10 @@ class Home:
         return self.path / "settings.toml"
 
     @property
+    def hash_key(self) -> Path:
+        return self.folder("secrets") / "hash-key"
+
+    @property
     def snapshots(self) -> Path:
         """Copies of the live state, which only save time: any of them may be deleted at any moment."""
         return self.folder("snapshots")
@@ -112,7 +116,7 @@ class Home:
         raise RingfenceError("No loopback port is free")
 
     def cards(self) -> CardHasher:
-        key = self.folder("secrets") / "hash-key"
+        key = self.hash_key
         if self.journal.exists() and not key.exists():
             raise RingfenceError(f"{key} is missing. Restore it: under a new key, no card would match its history")
         return CardHasher(self.secret(key.name).encode())

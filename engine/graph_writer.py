@@ -27,7 +27,7 @@ class GraphWriter:
         claimed, self._claimed = self._claimed, False
         stamp = (self._store.stamp if claimed else self._store.claim)(self._journal.id)
         if stamp.cursor > self._journal.head():
-            raise RingfenceError("Neo4j holds events that the journal lacks. Restore the journal's latest backup")
+            raise RingfenceError("Neo4j holds events that the journal lacks. Take them in with: ringfence recover")
         self._claimed = True
         return stamp
 

@@ -14,7 +14,8 @@ from ..core.events import SUBJECTS, Rebuild, Rescore, encode_event, id_key
 from ..core.progress import say, throttled
 from .journal import Entry, Journal
 
-ERASURE, UNDO = "erasure", "undo"  # a Rebuild's cause begins with one, if old events were changed before it
+# A Rebuild's cause begins with one of these, if old events were changed before it.
+ERASURE, UNDO, RECOVERY = "erasure", "undo", "recovery"
 
 _READ_AT_ONCE, _CHANGED_AT_ONCE, _DELETED_AT_ONCE = 5_000, 50, 200
 _WAIT_FOR_READERS_MS, _PATIENCE_SECONDS = 5, 120
@@ -26,12 +27,19 @@ def edit_since(journal: Journal, seq: int) -> str | None:
     happened = {
         "an erasure": any(cause.startswith(ERASURE) for cause in later),
         "an undone import": any(cause.startswith(UNDO) for cause in later),
+        "a recovery from Neo4j": any(cause.startswith(RECOVERY) for cause in later),
         "retention": journal.bounds()[1] > journal.epoch(seq).since,
     }
     return next((words for words, did in happened.items() if did), None)
 
 
 class JournalEditor(Journal):
+    def take_id(self, id: str) -> None:
+        """Of the journal that this empty one replaces."""
+        with self._writing():
+            self._db.execute("UPDATE about SET id = ?", (id,))
+        self.id = id
+
     def copy_to(self, path: Path) -> None:
         """As of one moment, with no free space and so nothing that was deleted. Writers do not wait for it."""
         self._rewrite("VACUUM INTO ?", str(path))

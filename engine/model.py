@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -85,6 +85,12 @@ def versions(home: Home) -> list[str]:
     return sorted((name for name in names if re.fullmatch(r"v\d+", name)), key=lambda name: int(name[1:]))
 
 
+def note_lost(home: Home, lost: Iterable[str]) -> None:
+    """Past decisions name these versions, so no new model may."""
+    for version in lost:
+        (home.folder("models") / f"{version}.lost").touch()
+
+
 def save_model(home: Home, model: Model) -> str:
     """Stores it as the next version, whole or not at all, and returns that version's name."""
     groups: dict[str, Any] = {f"gru{at}": network.gru for at, network in enumerate(model.networks)}
@@ -113,7 +119,8 @@ def save_model(home: Home, model: Model) -> str:
     for name, content in files.items():
         write_private(draft / name, content)
     with hold(home.folder("run") / "versions.lock"):  # the service may be retraining too
-        version = f"v{int((versions(home) or ['v0'])[-1][1:]) + 1}"
+        taken = [*versions(home), *(path.stem for path in home.folder("models").glob("v*.lost"))]
+        version = f"v{max((int(name[1:]) for name in taken), default=0) + 1}"
         os.rename(draft, draft.with_name(version))
     return version
 

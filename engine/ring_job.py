@@ -77,10 +77,19 @@ class RingJob:
             self._look_back = LookBack(self.host, self._store, self._learned.things)
             self._monitor: MonitorJob | None = None
             self._written: dict[str, dict[str, Any]] = {}
-        host, learned = self.host, self._learned
-        if through < host.position:  # Neo4j was restored, and is catching up
+        if through < self.host.position:  # Neo4j was restored, and is catching up
             self._forget()
             return 0
+        try:
+            self._advance(self.host, through)
+        except KeyError:
+            if epoch == self._journal.epoch():
+                raise
+            return 0  # retention or an undo has since taken events from the journal. The next engine lacks them too
+        return through
+
+    def _advance(self, host: EngineHost, through: int) -> None:
+        learned = self._learned
         taken = host.catch_up(through, rings=learned)
         self._untold = np.concatenate([self._untold, taken]) if len(self._untold) else taken  # kept, should Neo4j fail
         learned.labels.take(self._untold)
@@ -94,7 +103,6 @@ class RingJob:
         self._monitor.take(self._untold)
         learned.searched, self._untold = through, np.zeros(0, ROW)
         self._save(host)
-        return through
 
     def _forget(self) -> None:
         """So that two engines never take up memory at once."""

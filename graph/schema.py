@@ -1,11 +1,25 @@
 """The graph's labels, keys and indexes, and how an event's fields become a node's properties and come back."""
 
+import math
 from functools import cache
 from typing import Any, NamedTuple, get_args
 
 from ..core import clock, money
-from ..core.decision import Decision
-from ..core.events import Event, Indicator, Label, Outcome, Payment, Rescore, Session, StaffSession, Threat, ThreatLink
+from ..core.decision import Components, Decision, Reason
+from ..core.events import (
+    SUBJECT_NAMES,
+    Event,
+    Indicator,
+    Label,
+    Outcome,
+    Payment,
+    Rescore,
+    Scored,
+    Session,
+    StaffSession,
+    Threat,
+    ThreatLink,
+)
 
 VERSION = 1
 NO_CURRENCY = "XXX"
@@ -230,3 +244,26 @@ def decision_properties(decision: Decision) -> Properties:
         "evidenceWeights": [edge.weight for edge in edges] or None,
     }
     return {name: value for name, value in properties.items() if value is not None}
+
+
+def decision_from(event: Scored, node: Properties) -> Decision | None:
+    """As far as the graph has it: with no subgraph, and no weights for its reasons."""
+    if "action" not in node:
+        return None
+    parts = [node.get(f"{group}LogOdds") for group in ("behavior", "graph", "threat")]
+    share = node["score"] / 100
+    return Decision(
+        id=event.id,
+        subject=SUBJECT_NAMES[type(event)],
+        score=node["score"],
+        probability=node.get("probability"),
+        action=node["action"],
+        components=Components(*parts),
+        bias=math.log(share / (1 - share)) - sum(filter(None, parts)) if 0 < share < 1 else 0.0,
+        reasons=[Reason(*pair, 0.0) for pair in zip(node.get("reasonCodes", ()), node.get("reasons", ()), strict=True)],
+        model_version=node["modelVersion"],
+        degraded=node["degraded"],
+        called_for=node["calledFor"],
+        shadow_action=node.get("shadowAction"),
+        policy_version=node["policyVersion"],
+    )

@@ -100,16 +100,23 @@ class Store:
             for cypher, rows in statements:
                 transaction.run(cypher, rows=rows).consume()
 
-    def history(self, through: int) -> Iterator[tuple[int, Event]]:
-        for after in range(0, through, _HISTORY_PAGE):
+    def pages(self, after: int, through: int) -> Iterator[list[tuple[int, Event, schema.Properties]]]:
+        """Events in order, each between its seq and its node."""
+        for start in range(after, through, _HISTORY_PAGE):
             with self.transaction() as transaction:
-                page = transaction.run(
-                    statement("read_events"), after=after, through=min(after + _HISTORY_PAGE, through)
+                rows = transaction.run(
+                    statement("read_events"), after=start, through=min(start + _HISTORY_PAGE, through)
                 )
-                events = [
-                    (properties["seq"], schema.from_properties(labels, properties)) for labels, properties in page
-                ]
-            yield from events
+                page = [(node["seq"], schema.from_properties(labels, node), node) for labels, node in rows]
+            yield page
+
+    def history(self, through: int) -> Iterator[tuple[int, Event]]:
+        return ((seq, event) for page in self.pages(0, through) for seq, event, _ in page)
+
+    def journal_id(self) -> str:
+        if stamp := self.read(statement("read_stamp"))[0]["stamp"]:
+            return stamp["journalId"]
+        raise RingfenceError(f"Neo4j at {self._address.uri} holds no Ringfence graph. Is NEO4J_URI set, and right?")
 
     def _stamp(self, journal_id: str) -> Stamp | None:
         found = self.read(statement("read_stamp"))[0]

@@ -33,7 +33,7 @@ class InUse(Unavailable):
 def restore(home: Home, path: Path, author: str, *, replace: bool, lists: list[Path]) -> dict[str, Any]:
     """`lists` are lists of erasures, or later backups. The home's own list is applied too."""
     _require_room(home, path, replace)
-    with opened(path) as backup, _unserved(home), alone(home), scratch(home) as folder:
+    with opened(path) as backup, unserved(home), alone(home), scratch(home) as folder:
         if locks.is_held(Files(home).keeper_lock):
             raise InUse(home)
         new = backup.unpack(folder)
@@ -63,7 +63,7 @@ def compact(home: Home) -> bool:
     False if Neo4j is an outside one, whose files are out of reach.
     """
     files = Files(home)
-    with _unserved(home), alone(home), JournalEditor(home) as journal, ExitStack() as stack:
+    with unserved(home), alone(home), JournalEditor(home) as journal, ExitStack() as stack:
         journal.compact()
         if os.environ.get("NEO4J_URI"):
             return False
@@ -91,7 +91,7 @@ def compact(home: Home) -> bool:
     return True
 
 
-def _unserved(home: Home) -> IO[str]:
+def unserved(home: Home) -> IO[str]:
     if lock := try_writer_lock(home):
         return lock
     raise InUse(home)

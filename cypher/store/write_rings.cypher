@@ -1,5 +1,7 @@
 // Nodes and relationships are updated in place, so that saved scenes, notes and tags survive.
 UNWIND $rows AS row
+// An import may have been taken back since the search began.
+WITH row WHERE any(kept IN row.payments WHERE EXISTS { (:Event {seq: kept.seq}) })
 MERGE (ring:Ring {ringId: row.id})
 ON CREATE SET ring.foundAt = datetime()
 SET ring += row.properties

@@ -52,6 +52,19 @@ def restore(
 
 
 @app.command()
+def recover(
+    author: AuthorOption,
+    new_hash_key: Annotated[bool, typer.Option("--new-hash-key", help="Go on without the lost one.")] = False,
+    home: HomeOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Bring a lost or outdated journal up to what its Neo4j holds."""
+    from .. import recovering
+
+    (print_json if as_json else print_fields)(recovering.recover(home_at(home), author, new_hash_key=new_hash_key))
+
+
+@app.command()
 def erase(
     author: AuthorOption,
     customers: Annotated[list[str] | None, typer.Argument(metavar="CUSTOMER…")] = None,

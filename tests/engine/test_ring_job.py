@@ -4,7 +4,10 @@ import pytest
 from helpers import label, pay
 
 from ringfence.cases.queries import run_query
+from ringfence.engine import ring_job
+from ringfence.engine.journal_editor import JournalEditor
 from ringfence.engine.ring_job import RingJob
+from ringfence.graph.removal import edit, take_back
 
 
 @pytest.fixture
@@ -40,3 +43,25 @@ def test_a_ring_that_outlasts_the_search_window_keeps_its_early_payments(graph, 
         rings = see(*(pay(f"v{week}-{day}", "x", 100, 24 * (7 * week + day)) for day in range(7)))
     assert rings == {"R1": ["active", 70, 1]}
     assert graph.one("MATCH (r:Ring) RETURN r.moneyIn") == 7000
+
+
+def meanwhile(monkeypatch, change):
+    search = ring_job.search_rings
+    monkeypatch.setattr(ring_job, "search_rings", lambda *given: (search(*given), change())[0])
+
+
+def test_no_ring_is_made_of_payments_that_left_neo4j_during_the_search(graph, see, monkeypatch):
+    meanwhile(monkeypatch, lambda: edit(graph.store, take_back, list(range(graph.journal.head() + 1))))
+    assert see(*(pay(payer, "x", 100, 0) for payer in "abc")) == {}
+
+
+def test_payments_that_leave_the_journal_during_a_search_are_no_failure(graph, see, monkeypatch):
+    def prune():
+        graph.add([graph.journal.next_rebuild("retention")])
+        with JournalEditor(graph.home) as journal:
+            journal.delete(iter(range(journal.head())))
+
+    meanwhile(monkeypatch, prune)
+    assert see(*(pay(payer, "x", 100, 0) for payer in "abc")) == {}
+    monkeypatch.undo()
+    assert see(*(pay(payer, "y", 100, 1) for payer in "def")) == {"R1": ["active", 3, 1]}
