@@ -21,7 +21,8 @@ from sklearn.metrics import roc_auc_score, roc_curve
 from ringfence.behavior.dual_fitting import fit_dual
 from ringfence.core.cards import CardHasher
 from ringfence.core.clock import DAY, HOUR
-from ringfence.core.intake import Intake, Micros
+from ringfence.core.fields import Micros
+from ringfence.core.intake import Intake
 from ringfence.core.progress import say
 from ringfence.core.rows import SESSION, STAFF, STAFF_LABEL, to_rows
 from ringfence.engine.answers import Answerer

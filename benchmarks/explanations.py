@@ -20,8 +20,8 @@ import numpy as np
 import pandas as pd
 from harness import RINGFENCE, report, ringfence, serving
 
+from ringfence.core.fields import parse_time
 from ringfence.core.home import Home
-from ringfence.core.intake import parse_time
 from ringfence.core.progress import say
 from ringfence.core.rows import PAYMENT
 from ringfence.core.scorer import PAYMENT_EDGE

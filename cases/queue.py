@@ -6,7 +6,7 @@ import msgspec
 
 from ..core.cards import CardHasher
 from ..core.errors import InvalidInput, NotFound
-from ..core.intake import LONGEST_ID, LONGEST_TEXT
+from ..core.fields import LONGEST_ID, LONGEST_TEXT
 from ..cypher import statement
 from ..graph.store import Store
 from .case_file import EVENT_FIELDS, CaseEvent

@@ -6,7 +6,8 @@ from msgspec.structs import replace
 
 from ..core.errors import InvalidInput, NotFound
 from ..core.events import SUBJECTS, VICTIM_FRAUD_TYPES, Label
-from ..core.intake import Fields, Intake, as_list, as_text
+from ..core.fields import Fields, as_list, as_text
+from ..core.intake import Intake
 from ..cypher import statement
 from ..engine.journal import Journal
 from ..graph.schema import ENTITIES

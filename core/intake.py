@@ -1,13 +1,8 @@
 """The one gate from raw fields, out of a request or a file, to valid events."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from datetime import date, datetime
 from functools import lru_cache
-from typing import Any
 
 from . import biometrics, clock, money
 from .cards import SHORTEST_CARD, CardHasher
@@ -28,159 +23,49 @@ from .events import (
     Session,
     StaffSession,
 )
+from .fields import (
+    CONTROL,
+    FURTHEST_AHEAD,
+    LONGEST_ID,
+    LONGEST_TEXT,
+    Fields,
+    as_list,
+    as_text,
+    parse_boolean,
+    parse_choice,
+    parse_degrees,
+    parse_name,
+    parse_quantity,
+    parse_time,
+    parse_word,
+    required,
+)
 from .home import Home
 from .identifiers import SHORTEST_IBAN, canonical_email, canonical_ip, canonical_phone, iban_in, is_phone
 from .rates import Rates
 from .settings import Section, settings
 
-LONGEST_ID = 256
-LONGEST_TEXT = 4096
 MOST_ATTRIBUTES = 500
 MOST_ACCESSES = 100_000
-FURTHEST_AHEAD = clock.DAY  # of a date that moves no clock, such as an account's opening
 # An event sets the clocks of all that it touches, and nothing there fades until time has caught up with it.
 CLOCK_SKEW = 5 * clock.MINUTE
 DERIVED_ID_PREFIX = "auto-"
 
-_PLACEHOLDERS = frozenset(
-    ["", "unknown", "notprovided", "not provided", "n/a", "null", "none", "nan", "-", "0.0.0.0", "::"]
-)
-BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "fraud"], True)
-BOOLEANS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "genuine", "legit", "legitimate"], False)
-_CONTROL = re.compile(r"[\x00-\x1f\ud800-\udfff]")
 _TYPED = re.compile(r"keys?|key_?(codes?|names?|strokes?|events|log)|typed(_\w+)?|pass(word|code)|pin", re.IGNORECASE)
 _BROKEN = re.compile(r"[\ud800-\udfff]")  # half of a character, which JSON can spell
-_EPOCH_SECONDS = re.compile(r"\d{9,10}(\.\d+)?")
-# What pandas and spreadsheets make of an id of digits.
-_AS_EXPORTED = re.compile(r'(?P<whole>\d+)\.0|="(?P<quoted>[^"]*)"|(?P<rounded>\d[.,]\d+[eE]\+\d\d)')
-_ROUNDED = "is stored as a rounded number: save the column as text"
 _REMEMBERED = 131_072
-
-Fields = Mapping[str, Any]
 
 
 class IdentifierSettings(Section, frozen=True):
     phone_country: str | None = None  # of phone numbers that name none
 
 
-class Micros(int):
-    """A time that its reader has already converted."""
-
-
-def as_text(value: object) -> str | None:
-    if type(value) is str:
-        return value.strip() or None
-    if value is None or (isinstance(value, float) and math.isnan(value)):
-        return None
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    elif isinstance(value, Micros):
-        with suppress(OverflowError):  # a year that no calendar has stays a number
-            value = clock.to_iso(value)
-    return str(value).strip() or None
-
-
-def parse_time(field: str, value: object) -> int:
-    if isinstance(value, Micros):
-        return int(value)
-    if isinstance(value, datetime):
-        return clock.to_micros(value)
-    text = value.isoformat() if isinstance(value, date) else as_text(value) or ""
-    if _EPOCH_SECONDS.fullmatch(text):
-        return round(float(text) * clock.SECOND)
-    try:
-        return clock.to_micros(datetime.fromisoformat(text.upper().removesuffix("UTC").strip()))
-    except ValueError:
-        raise InvalidInput(field, f"{text!r} is not an ISO 8601 time such as 2026-03-04T12:30:00Z") from None
-
-
-def parse_boolean(field: str, value: object) -> bool:
-    answer = BOOLEANS.get((as_text(value) or "").lower())
-    if answer is None:
-        raise InvalidInput(field, "is required" if value is None else f"{value!r} is neither true nor false")
-    return answer
-
-
-def _word(fields: Fields, field: str) -> str | None:
-    text = as_text(fields.get(field))
-    return text and text[:LONGEST_ID].lower().replace(" ", "_").replace("-", "_")
-
-
-def _choice(fields: Fields, field: str, choices: tuple[str, ...]) -> str:
-    word = _word(fields, field)
-    if word is None or word not in choices:
-        raise InvalidInput(field, f"must be one of {', '.join(choices)}, not {fields.get(field)!r}")
-    return word
-
-
-def _degrees(fields: Fields, field: str, limit: int) -> float | None:
-    if (value := fields.get(field)) is None or (text := as_text(value)) is None:
-        return None
-    try:
-        if abs(degrees := float(text)) <= limit:
-            return degrees
-    except ValueError:
-        pass
-    raise InvalidInput(field, f"{text!r} is not a number from -{limit} to {limit}")
-
-
-def _quantity(fields: Fields, field: str) -> float | None:
-    if (text := as_text(fields.get(field))) is None:
-        return None
-    try:
-        quantity = float(money.as_written(text, "") if isinstance(fields[field], str) else text)
-    except InvalidInput:
-        raise InvalidInput(field, f"{text!r} may have thousands or decimals. Write it like 1234.50") from None
-    except ValueError:
-        quantity = math.nan
-    if not 0 <= quantity < money.LARGEST_MINOR:
-        raise InvalidInput(field, f"{text!r} is not a number of zero or more")
-    return quantity
-
-
-def as_list(value: Any) -> list[Any]:
-    """A cell may hold a list, or its items with semicolons, commas or bars between them."""
-    if isinstance(value, str):
-        return [item.strip(" \"'") for item in re.split(r"[;,|\n]", value.strip("[] "))]
-    return list(value) if isinstance(value, Iterable) else [] if value is None else [value]
-
-
-def _checked_name(field: str, text: str) -> str:
-    if len(text) > LONGEST_ID or _CONTROL.search(text):
-        raise InvalidInput(field, f"must be one line of at most {LONGEST_ID} characters")
-    if not (match := _AS_EXPORTED.fullmatch(text)):
-        return text
-    if match["rounded"]:
-        raise InvalidInput(field, _ROUNDED)
-    return match["whole"] or match["quoted"]
-
-
-def _name(field: str, value: object) -> str | None:
-    if type(value) is str:
-        text = value.strip() if value.isascii() else unicodedata.normalize("NFC", value.strip())
-    elif isinstance(value, float) and abs(value) >= 1e15:
-        raise InvalidInput(field, _ROUNDED)
-    elif isinstance(value, list | dict):
-        raise InvalidInput(field, "must be text, not a list or an object")
-    else:
-        text = as_text(value) or ""
-    if len(text) > LONGEST_ID or not text.isalnum():
-        text = _checked_name(field, text)
-    return None if text.lower() in _PLACEHOLDERS else text
-
-
 @lru_cache(maxsize=1024)
 def _attribute_names(names: tuple[str, ...], cards: CardHasher) -> list[tuple[str, str]]:
     """In order, each as it was given and as it is stored."""
-    if any(len(name) > LONGEST_ID or _CONTROL.search(name) for name in names):
+    if any(len(name) > LONGEST_ID or CONTROL.search(name) for name in names):
         raise InvalidInput("attributes", f"must have names of one line and at most {LONGEST_ID} characters")
     return [(name, cards.scrub(name.strip())) for name in sorted(names) if name.strip()]
-
-
-def _required(value: str | None, field: str) -> str:
-    if value is None:
-        raise InvalidInput(field, "is required")
-    return value
 
 
 class Intake:
@@ -251,7 +136,7 @@ class Intake:
             source=self._source_of(fields),
             time=time,
             stamped=stamped,
-            account=_required(self._account(fields, "account", "bank"), "account"),
+            account=required(self._account(fields, "account", "bank"), "account"),
             biometrics=biometrics.derive(fields),
         )
         self._add_context(session, fields)
@@ -272,11 +157,11 @@ class Intake:
             source=self._source_of(fields),
             time=time,
             stamped=stamped,
-            employee=_required(self._id(fields, "employee"), "employee"),
+            employee=required(self._id(fields, "employee"), "employee"),
             department=self._group(fields, "department"),
             role=self._group(fields, "role"),
-            minutes=_quantity(fields, "minutes"),
-            megabytes=_quantity(fields, "megabytes"),
+            minutes=parse_quantity(fields, "minutes"),
+            megabytes=parse_quantity(fields, "megabytes"),
             amount_minor=None if as_text(amount) is None else money.parse_amount(amount, currency),
             currency=currency,
             accounts=sorted(set(filter(None, accounts))),
@@ -288,35 +173,35 @@ class Intake:
     def link(self, fields: Fields) -> Link | None:
         """None for a placeholder, which links nobody."""
         time, stamped = self._time(fields, "time")
-        kind = _choice(fields, "kind", CREDENTIAL_KINDS)
-        account = _required(self._account(fields, "account", "bank"), "account")
+        kind = parse_choice(fields, "kind", CREDENTIAL_KINDS)
+        account = required(self._account(fields, "account", "bank"), "account")
         value = self._credential(fields, "value", kind)
         return Link(time=time, stamped=stamped, account=account, kind=kind, value=value) if value else None
 
     def label(self, fields: Fields) -> Label:
         time, stamped = self._time(fields, "reported_at")
-        subject = _choice(fields, "subject", ("account", *SUBJECTS))
+        subject = parse_choice(fields, "subject", ("account", *SUBJECTS))
         return Label(
             time=time,
             stamped=stamped,
             subject=subject,
-            id=_required(self._account(fields, "id", "bank") if subject == "account" else self._id(fields, "id"), "id"),
+            id=required(self._account(fields, "id", "bank") if subject == "account" else self._id(fields, "id"), "id"),
             fraud=parse_boolean("fraud", fields.get("fraud")),
-            fraud_type=self._text("fraud_type", _word(fields, "fraud_type")),
+            fraud_type=self._text("fraud_type", parse_word(fields, "fraud_type")),
             author=self._id(fields, "author"),
             source=self._source_of(fields),
         )
 
     def outcome(self, fields: Fields) -> Outcome:
         time, stamped = self._time(fields, "time")
-        status, amount = _choice(fields, "status", OUTCOMES), fields.get("amount")
+        status, amount = parse_choice(fields, "status", OUTCOMES), fields.get("amount")
         partial = as_text(amount) is not None
         if partial and status not in ("reversed", "refunded"):
             raise InvalidInput("amount", "belongs only to a partial reversal or refund")
         return Outcome(
             time=time,
             stamped=stamped,
-            id=_required(self._id(fields, "id"), "id"),
+            id=required(self._id(fields, "id"), "id"),
             status=status,
             amount=f"{money.parse_decimal(amount).normalize():f}" if partial else None,
             source=self._source_of(fields),
@@ -329,7 +214,7 @@ class Intake:
         internal = as_text(fields.get("internal"))
         return Profile(
             time=max(opened_at or 0, 0),
-            account=_required(self._account(fields, "account", "account_bank"), "account"),
+            account=required(self._account(fields, "account", "account_bank"), "account"),
             customer=self._id(fields, "customer"),
             bank=self._id(fields, "bank"),
             internal=None if internal is None else parse_boolean("internal", internal),
@@ -337,14 +222,14 @@ class Intake:
         )
 
     def list_edit(self, fields: Fields) -> ListEdit:
-        kind, expires_at = _choice(fields, "kind", LISTED_KINDS), fields.get("expires_at")
+        kind, expires_at = parse_choice(fields, "kind", LISTED_KINDS), fields.get("expires_at")
         value = self._account(fields, "value", "bank") if kind == "account" else self._credential(fields, "value", kind)
         return ListEdit(
             time=clock.now(),
             stamped=True,
             kind=kind,
-            value=_required(value, "value"),
-            list=_choice(fields, "list", ("block", "allow")) if fields.get("list") else None,
+            value=required(value, "value"),
+            list=parse_choice(fields, "list", ("block", "allow")) if fields.get("list") else None,
             expires_at=None if expires_at is None else parse_time("expires_at", expires_at),
             reason=self._text("reason", fields.get("reason")),
             author=self._id(fields, "author"),
@@ -367,7 +252,7 @@ class Intake:
         return self._id(fields, "source") or self._source
 
     def _id(self, fields: Fields, field: str) -> str | None:
-        if (value := fields.get(field)) is None or (name := _name(field, value)) is None:
+        if (value := fields.get(field)) is None or (name := parse_name(field, value)) is None:
             return None
         return name if len(name) < SHORTEST_CARD else self.cards.scrub(name)
 
@@ -377,7 +262,7 @@ class Intake:
         return name and unicodedata.normalize("NFKC", name).lower()
 
     def _account(self, fields: Fields, field: str, bank_field: str) -> str | None:
-        if (value := fields.get(field)) is None or (number := _name(field, value)) is None:
+        if (value := fields.get(field)) is None or (number := parse_name(field, value)) is None:
             return None
         if len(number) >= SHORTEST_IBAN and (iban := self._iban_in(number)):
             return iban  # which names its bank itself
@@ -385,7 +270,7 @@ class Intake:
         return f"{bank}:{number}" if bank else number
 
     def _credential(self, fields: Fields, field: str, kind: str) -> str | None:
-        if (value := fields.get(field)) is None or (name := _name(field, value)) is None:
+        if (value := fields.get(field)) is None or (name := parse_name(field, value)) is None:
             return None
         if kind == "card":
             return self._token(name)
@@ -408,7 +293,7 @@ class Intake:
     def _add_context(self, event: Payment | Session, fields: Fields) -> None:
         event.channel, event.country = self._id(fields, "channel"), self._id(fields, "country")
         event.device, event.ip = self._credential(fields, "device", "device"), self._credential(fields, "ip", "ip")
-        event.latitude, event.longitude = _degrees(fields, "latitude", 90), _degrees(fields, "longitude", 180)
+        event.latitude, event.longitude = parse_degrees(fields, "latitude", 90), parse_degrees(fields, "longitude", 180)
         if attributes := fields.get("attributes"):
             if len(attributes) > MOST_ATTRIBUTES:
                 raise InvalidInput("attributes", f"are more than {MOST_ATTRIBUTES}")

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.clock import DAY, HOUR
 from ..core.events import Payment
-from ..core.intake import parse_time
+from ..core.fields import parse_time
 from ..core.monitoring import Finding
 from ..core.tables import Array
 from . import drift, surges

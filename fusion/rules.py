@@ -14,7 +14,8 @@ import msgspec
 from ..core import clock, money
 from ..core.errors import InvalidInput
 from ..core.events import SUBJECTS, Scored
-from ..core.intake import canonical_ip, parse_time
+from ..core.fields import parse_time
+from ..core.identifiers import canonical_ip
 
 STRONG_THREAT = 0.4
 RISKY_LOGIN = -2.0  # log-odds

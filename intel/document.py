@@ -9,7 +9,7 @@ import msgspec
 from ..core import clock
 from ..core.errors import InvalidInput
 from ..core.events import Indicator, Threat, ThreatLink
-from ..core.intake import FURTHEST_AHEAD, LONGEST_ID, Fields, as_text, parse_time
+from ..core.fields import FURTHEST_AHEAD, LONGEST_ID, Fields, as_text, parse_time
 
 LARGEST_DOCUMENT = 60 * 2**20
 TLP = ("clear", "green", "amber", "amber+strict", "red")

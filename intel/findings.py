@@ -10,7 +10,7 @@ import xxhash
 from ..core import clock
 from ..core.errors import InvalidInput
 from ..core.events import Indicator, Intel, Threat, ThreatLink
-from ..core.intake import FURTHEST_AHEAD, LONGEST_ID, LONGEST_TEXT
+from ..core.fields import FURTHEST_AHEAD, LONGEST_ID, LONGEST_TEXT
 from .brand import Brand
 from .document import SEVERITIES, Document, Receipt
 from .indicators import Local, host_of, kind_of, plain

@@ -13,8 +13,9 @@ from ..cases.report import Report, render
 from ..cases.report_job import ReportJob
 from ..cases.verdicts import close_case, labels_for
 from ..core.errors import InvalidInput, NotFound, RingfenceError
+from ..core.fields import Fields, Micros
 from ..core.home import Home
-from ..core.intake import Fields, Intake, Micros
+from ..core.intake import Intake
 from ..core.priority import ATTENDED, BEHIND, SPARE
 from ..core.status import Status, Upkeep
 from ..cypher import statement

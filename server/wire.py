@@ -12,7 +12,7 @@ from ..core import clock, money
 from ..core.cards import CardHasher
 from ..core.errors import Conflict, Forbidden, InvalidInput, NotFound, Overloaded, RingfenceError, Unavailable
 from ..core.events import Event, Label, Profile, Session, event_name
-from ..core.intake import Micros
+from ..core.fields import Micros
 from ..proto import ringfence_pb2 as pb
 
 MOST_PER_CALL = 5_000

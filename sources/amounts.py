@@ -9,7 +9,7 @@ from functools import cached_property
 
 from ..core import money
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.intake import as_text
+from ..core.fields import as_text
 from .dates import Column
 from .mapping import Mapping
 from .tables import Row

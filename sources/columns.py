@@ -8,7 +8,7 @@ from functools import cached_property
 from ..core import biometrics, money
 from ..core.cards import masked
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.intake import BOOLEANS, as_text
+from ..core.fields import BOOLEANS, as_text
 from .mapping import Mapping
 from .tables import Row, Shape, Sheet, squashed
 

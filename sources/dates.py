@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from ..core import clock
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.intake import Micros, as_text
+from ..core.fields import Micros, as_text
 from .mapping import DATE_ORDERS, Mapping
 from .tables import WallClock
 

@@ -10,7 +10,8 @@ from functools import partial
 from ..core import clock, money
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import Event, Label, Payment, Session, StaffSession
-from ..core.intake import DERIVED_ID_PREFIX, Intake, Micros, as_text, parse_boolean
+from ..core.fields import Micros, as_text, parse_boolean
+from ..core.intake import DERIVED_ID_PREFIX, Intake
 from .access_log import into_sessions
 from .amounts import Amounts
 from .columns import CONTACTS, PAYMENT_TABLES, Layout, layout_of

@@ -21,7 +21,7 @@ from typing import IO, Any
 
 from ..core.cards import masked
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.intake import Micros, as_text
+from ..core.fields import Micros, as_text
 from . import iso20022
 
 Row = dict[str, Any]

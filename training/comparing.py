@@ -11,8 +11,8 @@ from ..core import clock, money
 from ..core.decision import ACTIONS
 from ..core.errors import InvalidInput, RingfenceError
 from ..core.events import INCUMBENT_ATTRIBUTE, ListEdit, Payment
+from ..core.fields import as_text, parse_time
 from ..core.home import Home
-from ..core.intake import as_text, parse_time
 from ..core.rows import event_key, in_replay_order, in_stretches, to_rows
 from ..core.tables import Array
 from ..engine.host import EngineHost

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from ..core import clock
-from ..core.intake import parse_time
+from ..core.fields import parse_time
 from ..core.monitoring import Monitoring
 from ..core.settings import Section
 from .recipe import Recipe

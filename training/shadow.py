@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import expit
 
 from ..core.clock import DAY
+from ..core.fields import parse_time
 from ..core.home import Home
-from ..core.intake import parse_time
 from ..core.tables import Array
 from ..engine.host import EngineHost
 from ..engine.journal import Epoch

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.cards import masked
 from ..core.errors import InvalidInput, RingfenceError
-from ..core.intake import as_text, parse_boolean
+from ..core.fields import as_text, parse_boolean
 from ..core.tables import Array
 from ..graph.index import LiveIndex
 from ..sources.tables import read_rows

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from ...core import clock
 from ...core.errors import InvalidInput
-from ...core.intake import parse_time
+from ...core.fields import parse_time
 from ..findings import Findings, category_in
 from ..indicators import kind_of
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ...core.errors import InvalidInput
-from ...core.intake import parse_time
+from ...core.fields import parse_time
 from ..findings import Findings, category_in
 from ..text.annotation import Entity, Reading
 from ..text.patterns import INDICATOR_TYPES

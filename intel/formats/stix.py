@@ -10,7 +10,7 @@ from stix2patterns.exceptions import ParseException
 from stix2patterns.v21.pattern import Pattern
 
 from ...core.events import Threat
-from ...core.intake import parse_time
+from ...core.fields import parse_time
 from ..document import TLP, tlp_of
 from ..findings import Findings, category_in
 

@@ -117,7 +117,7 @@ def backtest(
     as_json: JsonOption = False,
 ) -> None:
     """Train on the past, and score the rest as if live. Needs no Neo4j."""
-    from ...core.intake import parse_time
+    from ...core.fields import parse_time
     from ...core.rates import Rates
     from ...engine.policies import checked_policy, read_policy
     from ...training.backtest import run_backtest

@@ -9,8 +9,8 @@ import typer
 
 from ...core.errors import InvalidInput, NotFound
 from ...core.events import DEFAULT_SOURCE, PolicyChange
+from ...core.fields import parse_time
 from ...core.home import write_private
-from ...core.intake import parse_time
 from ...core.progress import say
 from ..printing import plain, print_fields, print_json, print_rows, print_table, replay_line
 from .options import AuthorOption, HomeOption, JsonOption, SourceOption, SubjectOption, existing_home, home_at

@@ -7,9 +7,10 @@ from ringfence.core import clock, money
 from ringfence.core.cards import CardHasher, last_four
 from ringfence.core.errors import InvalidInput, RingfenceError
 from ringfence.core.events import decode_event, encode_event
+from ringfence.core.fields import Micros
 from ringfence.core.home import Home
 from ringfence.core.identifiers import canonical_phone
-from ringfence.core.intake import Intake, Micros
+from ringfence.core.intake import Intake
 from ringfence.core.rows import ACCOUNT, MERCHANT, PAYMENT, entity_key, to_rows, word_code
 from ringfence.engine.journal import Journal
 from ringfence.intel.indicators import plain

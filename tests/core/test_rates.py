@@ -6,8 +6,9 @@ from helpers import at
 
 from ringfence.core import rates
 from ringfence.core.errors import InvalidInput
+from ringfence.core.fields import Micros
 from ringfence.core.home import Home
-from ringfence.core.intake import Intake, Micros
+from ringfence.core.intake import Intake
 from ringfence.core.rows import to_rows
 
 
