@@ -124,7 +124,8 @@ def fit_sequence(
     """Frauds are drawn more often than they occur, and the output is shifted back towards the true base rate."""
     torch.manual_seed(seed)
     network, random = SequenceNetwork(encoder.encoded.shape[1] + 2, own), np.random.default_rng(seed)
-    count = max(round(effort * min(max(EPOCHS * fraud.sum() / _FRAUDS, FEWEST_STEPS), MOST_STEPS)), 20)
+    wanted = EPOCHS * fraud.sum() * combiner.sites / _FRAUDS  # as for all sites' frauds, if each has as many
+    count = max(round(effort * min(max(wanted, FEWEST_STEPS), MOST_STEPS)), 20)
     targets, turns = (torch.arange(_FRAUDS + _GENUINE) < _FRAUDS).float(), itertools.count()
     frauds = random.choice(payments[fraud], (count, _FRAUDS), p=weights[fraud] / weights[fraud].sum())
     others = random.choice(payments[~fraud], _MOST_GENUINE, p=weights[~fraud] / weights[~fraud].sum())

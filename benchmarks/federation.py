@@ -1,6 +1,6 @@
 """Three sites on `cards`: trained on their pooled payments, federated, and each alone.
 
-python benchmarks/federation.py --data ../shared/data [--split regions|banks] [--effort 0.3] [--days 42] [--epsilon E]
+python benchmarks/federation.py --data ../shared/data [--split regions|banks] [--effort 0.3] [--days N] [--epsilon E]
 """
 
 import argparse
@@ -24,7 +24,7 @@ from ringfence.engine.cluster import private_ray
 from ringfence.training.federation import Terms, federate
 from ringfence.training.recipe import Recipe
 
-SITES, EFFORT, DAYS = 3, 0.3, 42
+SITES, EFFORT = 3, 0.3
 
 
 def by_bank(past: pd.DataFrame) -> pd.Series:
@@ -64,7 +64,7 @@ def scored(folder: Path, cut: int, recipe: Recipe, arms: Iterable[str], team: Te
 
 
 def measure(
-    data: Path, split: str = "regions", effort: float = EFFORT, days: int = DAYS, epsilon: float | None = None
+    data: Path, split: str = "regions", effort: float = EFFORT, days: int | None = None, epsilon: float | None = None
 ) -> dict[str, Any]:
     import ray
 
@@ -73,7 +73,8 @@ def measure(
     cut, terms = pd.Timestamp(task["train_until"]), Terms(SITES, effort, epsilon)
     recipe = Recipe(label_delay=clock.parse_duration("label_delay", task["label_delay"]), effort=effort)
     payments, labels = (pd.read_parquet(benchmark / f"input/{name}.parquet") for name in ("transactions", "labels"))
-    payments = payments[payments.time >= cut - pd.Timedelta(days=days)]
+    if days:
+        payments = payments[payments.time >= cut - pd.Timedelta(days=days)]
     homes = {"regions": by_region, "banks": by_bank}[split](payments[payments.time < cut])
     sites = payments.payer.map(homes).fillna(0)  # the few customers who first pay after the cut
 
@@ -112,7 +113,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--split", choices=("regions", "banks"), default="regions")
     parser.add_argument("--effort", type=float, default=EFFORT)
-    parser.add_argument("--days", type=int, default=DAYS, help="of history before the cut")
+    parser.add_argument("--days", type=int, help="of history before the cut; by default all")
     parser.add_argument("--epsilon", type=float)
     report(measure(**vars(parser.parse_args())))
 

@@ -24,6 +24,8 @@ def assign(tensors: Sequence[Tensor], flat: Array) -> None:
 class Combiner:
     """Joins one network's updates with those of others. This one trains alone."""
 
+    sites = 1  # whose data the network learns from
+
     def own_share(self, batch: Array) -> Array:
         return batch
 

@@ -91,6 +91,7 @@ class _Averaging(Combiner):
     def __init__(self, name: str, terms: Terms, exchange: Exchange) -> None:
         self._name, self._exchange, self._rounds = name, exchange, terms.rounds
         self._clip, self._noise, self._agreed = terms.clip, terms.noise, np.zeros(0)
+        self.sites = terms.sites
 
     def combine_weights(self, shared: Sequence[Tensor], done: int, steps: int) -> None:
         weights = flattened(shared).astype(float)
