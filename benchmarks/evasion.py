@@ -26,7 +26,7 @@ from ringfence.training.history import History
 from ringfence.training.recipe import Recipe
 
 SEED, EFFORT = 10, 0.5
-# Each range lies wholly beyond what `--harden` makes.
+# Each range lies wholly beyond what training makes.
 UNSEEN = Evasion(pieces=(4, 6), slower=(4, 6), cover=(4, 8), drift=(3, 5), fresh_devices=1)
 CUSTOMERS, DAYS = 2400, 80
 WARM_UP_DAYS, LAST_DAYS = 20, 15  # rings that start in these are not judged: they lack a past, or time to end
@@ -81,7 +81,7 @@ def measure(seed: int = SEED, effort: float = EFFORT) -> dict[str, Any]:
         arms[arm] |= {f"{name}_retention": round(after[name] / before[name], 3) for name in ("found", "alerted")}
         say(f"{arm}: {arms[arm]}")
     return {
-        "evasion_retention": arms["hardened"]["found_retention"],
+        "evasion_retention": arms["default"]["found_retention"],
         "simulated": True,
         "judged_rings": len(judged),
         "budgets": dict(zip(("rings", "payments"), budgets, strict=True)),

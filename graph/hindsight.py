@@ -20,6 +20,7 @@ FLOW = np.dtype(
 _PER_WAY = 7
 _PER_END = 4 * _PER_WAY + 3
 _OWN = 8
+_PER_WAY_SLOW = 3
 
 
 class Timeline(NamedTuple):
@@ -102,11 +103,28 @@ def _describe_end(flows: Array, timeline: Timeline, suspicion: Array, nearby: Ar
 
 
 @kernel
+def _describe_slow_end(flows: Array, timeline: Timeline, suspicion: Array, side: int, out: Array) -> None:
+    """The account's dealings with others, out and in, over as long as a ring that has slowed down takes."""
+    place, far = timeline.places[side], flows[side >> 1].ends[1 - (side & 1)]
+    for step in (-1, 1):
+        for distance in range(1, MOST_WALKED):
+            if not is_near(timeline, place, place + step * distance, 3 * WINDOW):
+                break
+            other_side = timeline.sides[place + step * distance]
+            other, cells = flows[other_side >> 1], out[(other_side & 1) * _PER_WAY_SLOW :]
+            if other.ends[1 - (other_side & 1)] != far:
+                cells[0] += other.known == 0
+                cells[1] = max(cells[1], suspicion[other_side >> 1])
+                cells[2] += np.expm1(other.log_amount)
+
+
+@kernel
 def _describe(flows: Array, timeline: Timeline, suspicion: Array, nearby: Array, chosen: Array, out: Array) -> None:
     for row in range(len(chosen)):
         for end in range(2):
-            cells = out[row, _OWN + end * _PER_END :]
-            _describe_end(flows, timeline, suspicion, nearby, 2 * chosen[row] + end, cells)
+            side, cells = 2 * chosen[row] + end, out[row, _OWN:]
+            _describe_end(flows, timeline, suspicion, nearby, side, cells[end * _PER_END :])
+            _describe_slow_end(flows, timeline, suspicion, side, cells[2 * (_PER_END + end * _PER_WAY_SLOW) :])
 
 
 def candidates(flows: Array, log_odds: Array) -> Array:
@@ -121,7 +139,8 @@ def describe_flows(flows: Array, log_odds: Array, suspicion: Array, chosen: Arra
     timeline, nearby = timeline_of(flows), np.zeros((2 * len(flows), 2), np.float32)
     suspicion = suspicion.astype(np.float32)
     _sum_nearby(timeline, suspicion, nearby)
-    out = np.zeros((len(chosen), _OWN + 2 * _PER_END), np.float32)
+    # Stored trees name columns by their place, so new ones go last.
+    out = np.zeros((len(chosen), _OWN + 2 * _PER_END + 4 * _PER_WAY_SLOW), np.float32)
     own, at_ends = flows[chosen], nearby.reshape(-1, 2, 2)[chosen].sum(axis=2)
     columns = log_odds[chosen], own["log_amount"], own["known"], own["history"], np.sort(at_ends), suspicion[chosen]
     out[:, :_OWN] = np.column_stack(columns)

@@ -1,9 +1,10 @@
-"""A real one-node Kafka on loopback, with a password. Its jars come from Maven Central, once for each user."""
+"""A real one-node Kafka on loopback, with TLS and a password. Its jars come from Maven Central, once for each user."""
 
 import socket
 import subprocess
 from contextlib import ExitStack
 
+from certificates import issue
 from confluent_kafka import Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 from helpers import wait_until
@@ -27,14 +28,21 @@ class Broker:
     def __init__(self, folder):
         self.folder, self.process = folder, None
         self.address, controller = (f"127.0.0.1:{port}" for port in free_ports(2))
+        issue(folder, "broker", issue(folder, "authority"), "127.0.0.1")
+        self.authority, keystore = folder / "authority.pem", folder / "keystore.pem"
+        keystore.write_text((folder / "broker.key").read_text() + (folder / "broker.pem").read_text())
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@{controller}",
             "listeners": f"CLIENTS://{self.address},CONTROLLER://{controller}",
-            "listener.security.protocol.map": "CLIENTS:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": "CLIENTS:SASL_SSL,CONTROLLER:PLAINTEXT",
             "inter.broker.listener.name": "CLIENTS",
             "controller.listener.names": "CONTROLLER",
+            "ssl.keystore.type": "PEM",
+            "ssl.keystore.location": keystore,
+            "ssl.truststore.type": "PEM",
+            "ssl.truststore.location": self.authority,
             "sasl.enabled.mechanisms": "PLAIN",
             "sasl.mechanism.inter.broker.protocol": "PLAIN",
             "listener.name.clients.plain.sasl.jaas.config": "org.apache.kafka.common.security.plain.PlainLoginModule "
@@ -47,7 +55,8 @@ class Broker:
             "group.initial.rebalance.delay.ms": 0,
         }
         (folder / "properties").write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
-        self.client = {"bootstrap.servers": self.address, "security.protocol": "sasl_plaintext", "log_level": 0}
+        self.client = {"bootstrap.servers": self.address, "security.protocol": "sasl_ssl", "log_level": 0}
+        self.client |= {"ssl.ca.location": str(self.authority)}
         self.client |= {"sasl.mechanism": "PLAIN", "sasl.username": "bank", "sasl.password": PASSWORD}
         self._java = [java(), "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", f"{jars()}/*"]
 

@@ -116,29 +116,33 @@ def _arrivals(rows: Array) -> Array:
     return np.maximum.accumulate(np.where(rows["kind"] == PAYMENT, rows["time"], np.iinfo(np.int64).min))
 
 
-def with_evasive_twin(rows: Array, random: np.random.Generator) -> tuple[Array, Array]:
-    """The history, beside a twin of it under other ids in which every known ring evades; and which payments are real.
-
-    In a twin, a ring keeps its own accounts with all their past, and adds nothing to a real account's graph.
-    """
-    twin = _renamed(rows, new_keys(random, 1)[0])
-    labels, is_payment = latest_labels(twin, PAYMENT_LABEL, "key"), twin["kind"] == PAYMENT
+def evading(rows: Array, random: np.random.Generator) -> Array | None:
+    """The history as it would be if every known ring had evaded, unless there is none. What is added has new keys."""
+    labels, is_payment = latest_labels(rows, PAYMENT_LABEL, "key"), rows["kind"] == PAYMENT
     labels = labels[labels["flag"] != GENUINE]
-    known = is_payment & np.isin(twin["key"], labels["key"])
-    places = np.flatnonzero(known & (twin["payee_kind"] == ACCOUNT) & (twin["payer"] != 0))
+    known = is_payment & np.isin(rows["key"], labels["key"])
+    places = np.flatnonzero(known & (rows["payee_kind"] == ACCOUNT) & (rows["payer"] != 0))
     if not len(places):
-        return rows, np.ones(is_payment.sum(), bool)
-    frauds, ordinary = twin[places], np.flatnonzero(is_payment & ~known)
-    payments, pieces_of, models = _evade(frauds, rings := _rings_of(frauds), twin[ordinary], random)
+        return None
+    frauds, ordinary = rows[places], np.flatnonzero(is_payment & ~known)
+    payments, pieces_of, models = _evade(frauds, rings := _rings_of(frauds), rows[ordinary], random)
 
     pieces, reports = payments[: len(pieces_of)], labels[np.searchsorted(labels["key"], frauds["key"][pieces_of])]
     ended = _by_ring(np.maximum, frauds["time"], rings)[pieces_of]
     reports["time"] += _by_ring(np.maximum, pieces["time"], rings[pieces_of]) - ended
     reports["key"], reports["time"] = pieces["key"], reports["time"].clip(max=labels["time"].max())
     inside, sources = _during(payments, rows), np.append(places[pieces_of], ordinary[models])
-    added = np.concatenate([_with_details(payments[inside], twin, sources[inside]), reports[inside[: len(pieces)]]])
-    kept = events_at(twin, ~np.isin(twin["key"][heads(twin)], frauds["key"]))
+    added = np.concatenate([_with_details(payments[inside], rows, sources[inside]), reports[inside[: len(pieces)]]])
+    kept = events_at(rows, ~np.isin(rows["key"][heads(rows)], frauds["key"]))
+    return np.concatenate([kept, added])[np.argsort(np.append(_arrivals(kept), added["time"]), kind="stable")]
 
-    order = np.argsort(np.concatenate([_arrivals(rows), _arrivals(kept), added["time"]]), kind="stable")
-    doubled = np.concatenate([rows, kept, added])[order]
+
+def with_evasive_twin(rows: Array, random: np.random.Generator) -> tuple[Array, Array]:
+    """The history, beside a twin of it under other ids in which every known ring evades; and which payments are real.
+
+    In a twin, a ring keeps its own accounts with all their past, and adds nothing to a real account's graph.
+    """
+    twin = rows[:0] if (evaded := evading(rows, random)) is None else _renamed(evaded, new_keys(random, 1)[0])
+    order = np.argsort(np.append(_arrivals(rows), _arrivals(twin)), kind="stable")
+    doubled = np.concatenate([rows, twin])[order]
     return doubled, (order < len(rows))[doubled["kind"] == PAYMENT]

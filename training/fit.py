@@ -58,17 +58,15 @@ class _Fit:
                 engine, rows, attributes, examples, blind, self.recipe, self.say, self.team
             )
         fusion, log_odds = self._trees(engine, examples, self.recipe.effort, held_out)
-        self.say("Training the ring finder")
-        flows = flows_of(engine.index, examples.payments)
-        of_flows = np.searchsorted(examples.payments, flows["payment"])
         fixed = [*defaults.CONFIRMED, *self._unlearned(engine)]
         model = Model(
             networks=networks,
             behavior=behavior,
             fusion=replace(fusion, curves=[*fusion.curves, *fixed], calibrated=True),
-            ring_trees=fit_ring_trees(flows, log_odds[of_flows], examples.cases[of_flows], self.recipe),
             card=held_out_quality(rows, examples, log_odds),
         )
+        self.say("Training the ring finder")
+        model = replace(model, ring_trees=fit_ring_trees(model, engine.index, rows, examples, log_odds, self.recipe))
         return model, HeldOut(examples.payments, log_odds, blind, Fusion(0.0, fixed))
 
     def without_labels(self, rows: Array) -> Model:

@@ -37,6 +37,8 @@ slow = 0.01
 [kafka]
 brokers = "{}"
 consume = {{ payments = "payments", sessions = "sessions", labels = "labels" }}
+client.security.protocol = "sasl_ssl"
+client.ssl.ca.location = "{}"
 client.sasl = {{ mechanism = "PLAIN", username = "bank" }}
 secret_files."sasl.password" = "secrets/kafka"
 """
@@ -62,7 +64,7 @@ def exposed(broker, tmp_path_factory):
     bank = issue(home.path, "bank")
     for name, authority in (("server", bank), ("switch", bank), ("stranger", None)):
         issue(home.path, name, authority)
-    home.settings.write_text(SETTINGS.format(broker.address))
+    home.settings.write_text(SETTINGS.format(broker.address, broker.authority))
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         uri = f"bolt://127.0.0.1:{refusing.getsockname()[1]}"

@@ -7,6 +7,7 @@ from ringfence.engine.engine import Engine
 from ringfence.engine.model import Model
 from ringfence.gnn.motifs import plant_rings
 from ringfence.graph.features import GraphFeatures
+from ringfence.training import ring_models
 from ringfence.training.evasive import with_evasive_twin, with_some_evading
 from ringfence.training.fit import fit_model
 from ringfence.training.recipe import Recipe
@@ -52,3 +53,15 @@ def test_a_hardened_model_reports_on_real_payments_only(bank_rows):
     card = fit_model(bank_rows, bank_rows["time"].max(), recipe, print).card
     assert card["hardened"] and card["payments"] == (bank_rows["kind"] == PAYMENT).sum()
     assert card["held_out_average_precision"] > 0.3
+
+
+def test_the_ring_finder_learns_from_evasive_histories_that_share_no_account(bank_rows, monkeypatch):
+    seen = []
+    monkeypatch.setattr(ring_models, "_fit_on", lambda *given: seen.append(given) or {})
+    fit_model(bank_rows, bank_rows["time"].max(), Recipe(effort=0.05, without=frozenset({"gnn", "behavior"})), print)
+    ((flows, log_odds, cases, copied, _),) = seen
+    payers, payees = flows["ends"].T % (1 + ring_models.EVASIVE_HISTORIES)
+    assert (payers == payees).all() and (np.diff(flows["time"]) >= 0).all() and np.isfinite(log_odds).all()
+    assert (copied == (payers > 0)).all()
+    real, *evasive = (np.bincount(cases[payers == history] != 0) for history in np.unique(payers))
+    assert evasive and all((counts > real).all() for counts in evasive)
