@@ -14,7 +14,7 @@ class Recipe:
     label_delay: int = 7 * DAY
     without: frozenset[str] = frozenset()
     effort: float = 1.0  # scales epochs and trees
-    harden: bool = False  # also learns from evasive copies of the rings
+    harden: bool = False  # payment scores learn from evasive copies of the rings, as the ring finder always does
     workers: int = 0  # that train the GNN together; none stands for one on each node of a Ray cluster
 
     def __post_init__(self) -> None:

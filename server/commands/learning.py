@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
-HardenOption = Annotated[bool, typer.Option("--harden", help="Also learn from evasive copies of the rings.")]
+HardenOption = Annotated[bool, typer.Option("--harden", help="Teach payment scores evasive rings too, at a cost.")]
 
 
 def recipe_from(seed: int, label_delay: str, without: str, effort: float, harden: bool = False) -> Recipe:
