@@ -35,7 +35,10 @@ _SETTINGS = {
     "internal.dbms.bolt.netty_server_shutdown_quiet_period_duration": "0s",  # or each stop takes 10 s
     "db.query.default_language": "CYPHER_25",
     "db.transaction.timeout": "120s",
-    "db.tx_log.rotation.retention_policy": "256M size",
+    # Logs are pruned only at a checkpoint. By the clock, the first may come after half an hour, and gigabytes.
+    "db.checkpoint": "VOLUME",
+    "db.tx_log.rotation.size": "64M",
+    "db.tx_log.rotation.retention_policy": "64M size",
     "db.relationship_grouping_threshold": "12",  # so that finding an account's card walks none of its payments
     "db.tx_log.preallocate": "false",
 }
