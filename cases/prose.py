@@ -4,6 +4,7 @@ from collections import Counter
 
 import msgspec
 
+from ..core.words import counted
 from .case_file import CaseFile, money_text
 
 SHAPES = {
@@ -40,10 +41,6 @@ class Prose(msgspec.Struct, forbid_unknown_fields=True):
     summary: str
     suspicious_behaviour: list[str]
     risk_assessment: str
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def _named(names: list[str]) -> str:

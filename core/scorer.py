@@ -21,7 +21,7 @@ class Signal:
     code: str
     text: str
     unit: Literal["count", "number", "amount", "share", "duration", "flag", "log_odds", "odds"] = "count"
-    otherwise: str = ""  # said instead when the value is missing, or a flag is off
+    otherwise: str = ""  # said instead when a flag is off, or another value is missing
 
 
 class Grounds(NamedTuple):

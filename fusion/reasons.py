@@ -45,7 +45,11 @@ def _singular(text: str) -> str:
 
 
 def describe(signal: Signal, value: float, qualifier: str = "") -> str:
-    if math.isnan(value) or (signal.unit == "flag" and not value):
+    if signal.unit == "flag" and math.isnan(value):
+        return f"it is not known whether {signal.text}"
+    if signal.unit == "flag" and not value:
+        return signal.otherwise or f"it is not so that {signal.text}"
+    if math.isnan(value):
         return signal.otherwise or f"nothing to go by for {signal.code.replace('_', ' ')}"
     words = qualifier + _WORDS[signal.unit](value)
     text = signal.text.replace("about {}", "{}") if qualifier else signal.text

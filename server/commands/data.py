@@ -9,6 +9,7 @@ from ...core import clock
 from ...core.errors import RingfenceError
 from ...core.events import DEFAULT_SOURCE
 from ...core.progress import say
+from ...core.words import counted
 from ...sources.mapping import Mapping
 from ..printing import decision_line, print_fields, print_json
 from .file_options import with_file_options
@@ -86,9 +87,9 @@ def import_(
     if as_json:
         print_json(summary)
     else:
-        added = ", ".join(f"{count:,} {name}" for name, count in summary["added"].items()) or "nothing"
+        added = ", ".join(counted(count, name[:-1].replace("_", " ")) for name, count in summary["added"].items())
         rest = f"Already known: {summary['already_known']:,}. Rejected: {summary['rejected']:,}"
-        print(f"{'Would add' if dry_run else 'Added'} {added}. {rest}")
+        print(f"{'Would add' if dry_run else 'Added'} {added or 'nothing'}. {rest}")
     raise typer.Exit(1 if summary["rejected"] else 0)
 
 

@@ -12,6 +12,7 @@ from ...core.events import DEFAULT_SOURCE, PolicyChange
 from ...core.fields import parse_time
 from ...core.home import write_private
 from ...core.progress import say
+from ...core.words import counted
 from ..printing import plain, print_fields, print_json, print_rows, print_table, replay_line
 from .options import AuthorOption, HomeOption, JsonOption, SourceOption, SubjectOption, existing_home, home_at
 
@@ -53,7 +54,7 @@ def check(file: Path, home: HomeOption = None, as_json: JsonOption = False) -> N
         with Journal(place) as journal:
             version = journal.epoch().model_version
     grader = Grader(Engine(load_model(place, version)).payments, checked)
-    say(f"{file} is valid, with {len(checked.rule)} rule{'s' * (len(checked.rule) != 1)} of its own")
+    say(f"{file} is valid, with {counted(len(checked.rule), 'rule')} of its own")
     if version == BASELINE_VERSION:
         say("No model is trained yet, so the thresholds are fixed and the budget does not count")
     rows = [

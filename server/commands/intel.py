@@ -15,6 +15,7 @@ from ...core import clock
 from ...core.errors import InvalidInput, RingfenceError
 from ...core.home import Home
 from ...core.progress import say
+from ...core.words import counted
 from ..printing import plain, print_fields, print_json, print_table, write_csv
 from .options import HomeOption, JsonOption, SeedOption, existing_home, home_at
 
@@ -58,15 +59,9 @@ def _add(outlet: Outlet, document: Document, as_json: bool) -> int:
             "private or reserved, and left out": receipt.ignored,
             "too old or expired to change a score": receipt.stale,
         }
-        added = f"added {receipt.indicators:,} indicators, {receipt.threats:,} threats and {receipt.links:,} links"
-        print(
-            "; ".join(
-                [
-                    f"{name} ({receipt.format}): {added}",
-                    *(f"{count:,} {note}" for note, count in notes.items() if count),
-                ]
-            )
-        )
+        counts = counted(receipt.indicators, "indicator"), counted(receipt.threats, "threat")
+        added = f"{name} ({receipt.format}): added {', '.join(counts)} and {counted(receipt.links, 'link')}"
+        print(added, *(f"{count:,} {note}" for note, count in notes.items() if count), sep="; ")
         for warning in receipt.warnings:
             print(f"  Early warning: {plain(warning)}")
     return receipt.set_aside

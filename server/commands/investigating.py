@@ -17,6 +17,7 @@ from ...core.errors import InvalidInput, NotFound
 from ...core.events import DEFAULT_SOURCE, ListEdit
 from ...core.home import Home
 from ...core.progress import say
+from ...core.words import counted
 from ..printing import plain, print_fields, print_json, print_rows, print_table, write_csv
 from .options import AuthorOption, HomeOption, JsonOption, SourceOption, existing_home
 
@@ -135,7 +136,7 @@ def _judge(home: Path | None, verdict: dict[str, Any]) -> None:
         labels = labels_for(verdict, intake, journal, store)
         outlet.add(labels)
         close_case(verdict, intake, store)
-    print(f"Journaled {len(labels)} label{'s' * (len(labels) != 1)} by {verdict['author']}")
+    print(f"Journaled {counted(len(labels), 'label')} by {verdict['author']}")
 
 
 @app.command()

@@ -10,7 +10,7 @@ from ringfence.fusion.budget import Traffic
 from ringfence.fusion.learner import DEPTH, fit_catboost
 from ringfence.fusion.lists import Lists
 from ringfence.fusion.policy import Budget, Weights
-from ringfence.fusion.reasons import Wording
+from ringfence.fusion.reasons import Wording, describe
 from ringfence.fusion.trees import from_catboost
 
 
@@ -58,3 +58,9 @@ def test_a_block_beats_an_allowance_until_it_expires():
     )
     assert [lists.match(pay("a", "b", 1, hours)) for hours in (4, 5)] == [("block", "payee"), ("allow", "payer")]
     assert lists.match(pay("x", None, 1, 0, merchant="b")) is None
+
+
+def test_a_missing_flag_is_not_said_to_be_off():
+    signal = Signal("new", "the card is new", "flag", "the card is old")
+    said = [describe(signal, value) for value in (1, 0, np.nan)]
+    assert said == ["the card is new", "the card is old", "it is not known whether the card is new"]

@@ -3,8 +3,8 @@
 from nicegui import html, ui
 
 from ....cases.case_file import minute_of, money_text
-from ....cases.prose import counted
 from ....cases.queue import CASE_KINDS, STATUSES, CaseRow, Queue, read_queue
+from ....core.words import counted
 from ..login import Visitor
 from ..parts import (
     PAGE_SECONDS,

@@ -6,8 +6,8 @@ from functools import partial
 
 from nicegui import html, ui
 
-from ....cases.prose import counted
 from ....cases.statistics import Collusion, Employee, read_collusion, read_employees, staff_days
+from ....core.words import counted
 from .. import charts
 from ..login import Visitor
 from ..parts import GREY, PAGE_SECONDS, RED, box, card, case_url, empty, fetch, frame, link, risk_tag, table
