@@ -1,22 +1,25 @@
-"""A short run of the faults benchmark: those of its rounds that no other test has."""
+"""A short run of the faults benchmark: those of its rounds that no other test has. The service calls nobody."""
 
 import json
 import subprocess
 import sys
 
 from helpers import ROOT, isolated
+from tracing import only_loopback
 
 from ringfence.graph import neo4j_install
 
 ROUNDS = ["same_id_at_once", "poison_state", "fill_disk"]
 
 
-def test_no_answer_is_lost_duplicated_or_changed_by_faults(bank):
+def test_no_answer_is_lost_duplicated_or_changed_by_faults(bank, tmp_path):
     isolated()
     neo4j_install.jars()
     options = "--untrained", bank / "all/transactions.parquet", "--only", ",".join(ROUNDS)
-    done = subprocess.run([sys.executable, ROOT / "benchmarks/faults.py", *options], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-5000:]
+    with only_loopback(tmp_path) as traced:
+        command = [*traced, sys.executable, ROOT / "benchmarks/faults.py", *options]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr[-5000:]
     figures = json.loads(done.stdout)
     assert [figures[key] for key in ("rounds", "lost", "duplicated", "diverged")] == [len(ROUNDS), 0, 0, 0]
     assert figures["answers"] > figures["degraded"] > 0 and figures["retries"] > 0

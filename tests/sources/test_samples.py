@@ -31,6 +31,14 @@ def test_a_sample_is_read(command, payments, bad_rows, tmp_path):
     assert not (tmp_path / "home").exists()
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("command", "payments", "bad_rows"), COMMANDS)
+def test_a_sample_reaches_the_graph(command, payments, bad_rows, graph):
+    graph.command(*arguments(command), code=int(bad_rows != "0"))
+    stored, set_aside = graph.one("RETURN [COUNT { (:Transaction) }, COUNT { (:SetAside) }]")
+    assert (f"{stored:,}", set_aside) == (payments, 0)
+
+
 def test_iso_20022_reaches_the_graph_with_its_outcome(graph):
     graph.command(*arguments("iso20022"))
     rows = graph.store.read("MATCH (t:Transaction) RETURN t.amount AS amount, t.status AS status ORDER BY amount")

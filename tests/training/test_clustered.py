@@ -1,8 +1,6 @@
 """The real `train` on a two-node cluster, federated and data-parallel, in a network namespace with only loopback."""
 
 import os
-import re
-import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
@@ -12,8 +10,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from clusters import two_nodes
-from helpers import Command, all_payments
+from helpers import Command, all_payments, isolated
 from sklearn.metrics import average_precision_score
+from tracing import only_loopback
 
 from ringfence.core.home import Home
 from ringfence.engine.engine import Engine
@@ -22,9 +21,6 @@ from ringfence.graph import neo4j_install
 from ringfence.graph.neo4j_server import neo4j_for
 from ringfence.sources import simulator
 from ringfence.training.history import History
-
-ISOLATED = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-TRACED = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmmsg", "-e", "signal=none"]
 
 
 def train_both_ways(folder):
@@ -42,8 +38,6 @@ def train_both_ways(folder):
 @pytest.mark.long
 @pytest.mark.timeout(3000)
 def test_sites_and_workers_train_usable_models_and_call_nobody(tmp_path):
-    if not all(map(shutil.which, ("unshare", "strace", "ip"))) or subprocess.run([*ISOLATED, "true"]).returncode:
-        pytest.skip("needs strace, ip and network namespaces")
     neo4j_install.jars()
     for seed, name in enumerate("ab"):
         simulator.write_folder(simulator.simulate(seed, 300, 45), tmp_path / f"{name}-data")
@@ -54,9 +48,10 @@ def test_sites_and_workers_train_usable_models_and_call_nobody(tmp_path):
     payments.rename(columns={"category": "trade"}).drop(columns="ip").to_parquet(path)
 
     paths = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
-    command = [*ISOLATED, *TRACED, "-o", tmp_path / "calls", sys.executable, __file__, tmp_path]
-    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    with only_loopback(tmp_path) as traced:
+        command = [*isolated(), *traced, sys.executable, __file__, tmp_path]
+        done = subprocess.run(command, env=os.environ | {"PYTHONPATH": paths}, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
 
     models = [
         (name, load_model(Home(tmp_path / name), version)) for name, version in (("a", "v1"), ("b", "v1"), ("a", "v2"))
@@ -69,9 +64,6 @@ def test_sites_and_workers_train_usable_models_and_call_nobody(tmp_path):
         fraud = pd.read_parquet(tmp_path / f"{name}-data/truth.parquet").fraud
         assert average_precision_score(fraud, engine.payments.score(all_payments(engine)).log_odds) > 0.4
         assert average_precision_score(fraud, engine.gnn.measure(all_payments(engine))[:, 0]) > 5 * fraud.mean()
-    calls = (tmp_path / "calls").read_text()
-    addresses = set(re.findall(r'inet_\w+\((?:AF_INET6, )?"(.+?)"', calls))
-    assert addresses and addresses <= {"127.0.0.1", "::ffff:127.0.0.1", "::1"} and "htons(53)" not in calls
 
 
 if __name__ == "__main__":
