@@ -38,14 +38,14 @@ log = logging.getLogger(__name__)
 
 class Sequencer:
     def __init__(self, home: Home, journal: Journal) -> None:
-        self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake)
+        self._between_turns, self._changing = asyncio.Lock(), asyncio.Lock()
+        self.journal, self.engine = journal, EngineSupervisor(home, journal, self._wake, self._between_turns)
         self._home, self._sharing = home, Sharing(self.engine)
         self._recall_referee()
         self._loop = asyncio.get_running_loop()
         self._queue: deque[Request] = deque()
         self._waiting, self._quiet_until = 0, 0.0
         self._alarm, self._alarm_at, self._idle = asyncio.Event(), math.inf, False
-        self._between_turns, self._changing = asyncio.Lock(), asyncio.Lock()
 
     async def start(self) -> None:
         if self.journal.awaits_rebuild():  # an import was cut short

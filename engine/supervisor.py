@@ -49,8 +49,8 @@ class Member:
 class EngineSupervisor:
     """`ready` lacks the replicas that are behind, slow or being replaced."""
 
-    def __init__(self, home: Home, journal: Journal, on_ready: Callable[[], None]) -> None:
-        self._home, self._journal, self._on_ready = home, journal, on_ready
+    def __init__(self, home: Home, journal: Journal, on_ready: Callable[[], None], between_turns: asyncio.Lock) -> None:
+        self._home, self._journal, self._on_ready, self._between_turns = home, journal, on_ready, between_turns
         self._replicas, self._own_node = settings(home, "engine", EngineSettings).replicas, own_node()
         self._keepers: dict[tuple[str, int], asyncio.Task[None]] = {}
         self._suspect, self._numbers = Doing(), itertools.count()
@@ -127,7 +127,8 @@ class EngineSupervisor:
                 except (RingfenceError, TimeoutError) as error:
                     log.warning("%s. It is being replaced", str(error) or "The engine hangs")
                     if member:
-                        self._examine(member)
+                        async with self._between_turns:  # the events that it died of are then in the journal
+                            self._examine(member)
                         self._end(member)
                     member = await asyncio.sleep(0 if member else _RETRY_SECONDS)
         finally:

@@ -9,7 +9,7 @@ from tracing import only_loopback
 
 from ringfence.graph import neo4j_install
 
-ROUNDS = ["same_id_at_once", "poison_state", "fill_disk"]
+ROUNDS = ["same_id_at_once", "poison_state", "poison_scoring", "fill_disk"]
 
 
 def test_no_answer_is_lost_duplicated_or_changed_by_faults(bank, tmp_path):
@@ -20,6 +20,7 @@ def test_no_answer_is_lost_duplicated_or_changed_by_faults(bank, tmp_path):
         command = [*traced, sys.executable, ROOT / "benchmarks/faults.py", *options]
         done = subprocess.run(command, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr[-5000:]
+    assert done.stderr.count("It is being replaced") <= 8, "a fatal event takes three deaths to find"
     figures = json.loads(done.stdout)
     assert [figures[key] for key in ("rounds", "lost", "duplicated", "diverged")] == [len(ROUNDS), 0, 0, 0]
     assert figures["answers"] > figures["degraded"] > 0 and figures["retries"] > 0
