@@ -36,7 +36,7 @@ from ringfence.engine.ring_job import FEWEST_FOR_SNAPSHOT
 from ringfence.proto import ringfence_pb2 as pb
 
 ISOLATED = ["unshare", "--map-root-user", "--net", "--mount", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
-DISK, PER_SECOND, SOAK_PER_SECOND = "1500m", 60, 100
+DISK, PER_SECOND = "1500m", 60
 SOAK_SETTINGS = '[retention]\nlive = "4m"\njournal = "5m"\ngraph = "6m"\n[engine]\nsnapshot_every = "1m"\n'
 _ADOPT_ORPHANS = 36  # PR_SET_CHILD_SUBREAPER
 
@@ -205,11 +205,12 @@ def soak(trial: Trial, minutes: int) -> dict[str, Any]:
         for process in psutil.Process().children(recursive=True):
             with suppress(psutil.Error):
                 memory["neo4j_mb" if process.name() == "java" else "service_mb"] += process.memory_info().rss
-        samples.append(memory | Counter(journal_mb=size_of(*trial.home.path.glob("journal.sqlite*"))))
+        files = {"journal_mb": "journal.sqlite*", "neo4j_disk_mb": "neo4j/data/**/*"}
+        samples.append({**memory, **{name: size_of(*trial.home.path.glob(own)) for name, own in files.items()}})
     stretches = [samples[start : start + 30] for start in range(0, len(samples), 30)]
     medians = {
-        name: [round(sorted(sample[name] for sample in part)[len(part) // 2] / 1e6) for part in stretches]
-        for name in ("service_mb", "neo4j_mb", "journal_mb")
+        name: [round(sorted(sample.get(name, 0) for sample in part)[len(part) // 2] / 1e6) for part in stretches]
+        for name in samples[0]
     }
     counts = {name: count for name, count in trial.figures().items() if name not in trial.faulty}
     return {"minutes": minutes, **counts, **medians}
@@ -253,9 +254,8 @@ def main() -> None:
         path = os.pathsep.join(
             filter(None, [str(Path(__file__).with_name("poison").absolute()), os.getenv("PYTHONPATH")])
         )
-        load = (stamped(payments), SOAK_PER_SECOND) if options.soak else (payments, PER_SECOND)
         try:
-            with Trial(home, *load, PYTHONPATH=path) as trial:
+            with Trial(home, stamped(payments) if options.soak else payments, PER_SECOND, PYTHONPATH=path) as trial:
                 figures = soak(trial, options.soak) if options.soak else break_it(trial, faults)
         finally:
             for straggler in psutil.Process().children(recursive=True):

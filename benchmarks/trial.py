@@ -165,4 +165,8 @@ class Trial:
 
 
 def size_of(*paths: Path) -> int:
-    return sum(path.stat().st_size for path in paths if path.exists())
+    total = 0
+    for path in paths:
+        with suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total
