@@ -1,4 +1,4 @@
-"""Two nodes score as one does, and losing one loses nothing."""
+"""Two nodes score as one does, and losing one loses nothing. Ray calls nobody."""
 
 import asyncio
 import os
@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from clusters import two_nodes
 from helpers import all_payments, engine_with, isolated, random_events
+from tracing import only_loopback
 
 from ringfence.core.events import Payment
 from ringfence.core.home import Home
@@ -44,13 +45,14 @@ async def scenario(home, journal, cluster):
 
 
 def test_two_nodes_share_the_scoring_and_one_may_die(tmp_path):
-    done = subprocess.run(
-        [*isolated(), sys.executable, __file__, tmp_path],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-        capture_output=True,
-        text=True,
-    )
-    assert done.returncode == 0, done.stderr
+    with only_loopback(tmp_path) as traced:
+        done = subprocess.run(
+            [*isolated(), *traced, sys.executable, __file__, tmp_path],
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize("cut", [0, 1, 2, 3])
