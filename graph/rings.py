@@ -17,7 +17,8 @@ from .sharing import rarity
 FEWEST_FLOWS = 3
 FEWEST_ACCOUNTS = 3
 SUSPICIOUS = 0.4
-_CERTAIN = 8.0  # log-odds
+_CERTAIN, _INNOCENT = 8.0, -2.5  # log-odds
+_BUSY_FLOWS = 50
 _MOST_CREDENTIALS = 24
 # A steady hub has so many flows one way, besides those within a burst's length.
 _HUB_FLOWS, _BURST = 200, 4 * DAY
@@ -52,6 +53,7 @@ def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, m
     log_odds = np.where(labelled, _CERTAIN * (2 * labels - 1), log_odds - model.even_odds)
     suspicion = np.where(labelled, labels, reconsider(flows, log_odds, model.rounds))
     kept = suspicion > SUSPICIOUS
+    kept &= ~_routine(flows, log_odds, kept)
     strays = (_strays_at_hubs(flows, kept) & ~labelled[:, None])[kept].reshape(-1)
     flows, suspicion = flows[kept], suspicion[kept]
     pairs = grouping.touching_pairs(flows)
@@ -66,6 +68,13 @@ def find_rings(index: LiveIndex, flows: Array, log_odds: Array, labels: Array, m
         for group in groups
         if len(group) >= FEWEST_FLOWS and len(np.unique(flows["ends"][group])) >= FEWEST_ACCOUNTS
     ]
+
+
+def _routine(flows: Array, log_odds: Array, suspicious: Array) -> Array:
+    """Innocent-looking flows from a busy payer that is above suspicion: a mule's salary draws no employer in."""
+    payers = flows["ends"][:, 0]
+    counts, suspected = np.bincount(payers)[payers], np.bincount(payers, suspicious)[payers]
+    return (log_odds < _INNOCENT) & (counts >= _BUSY_FLOWS) & (suspected < _TELLING_SHARES[_HUB_FLOWS] * counts)
 
 
 def _strays_at_hubs(flows: Array, suspicious: Array) -> Array:

@@ -5,8 +5,10 @@ from helpers import all_payments, at, engine_with, label, link, pay, rows_of
 from ringfence.core.events import Payment, Profile
 from ringfence.engine.ring_search import PaymentLabels, search_rings
 from ringfence.graph.grouping import agglomerate
+from ringfence.graph.hindsight import flows_of
 from ringfence.graph.ring_profile import profile_ring
 from ringfence.graph.ring_store import StoredRing, succeed
+from ringfence.graph.rings import RingModel, find_rings
 
 
 def rings_of(events, innocent=()):
@@ -100,3 +102,13 @@ def test_ids_last_as_rings_grow_merge_split_and_dissolve():
     stored = {id: StoredRing(dict.fromkeys(seqs, 1.0), "active") for id, seqs in stored.items()}
     found = [frozenset(seqs) for seqs in ({1, 2, 3, 4, 20}, {7, 21}, {5, 6})]
     assert succeed(found, stored, 13) == (["R2", "R13", "R11"], {"R10": "R2"}, ["R12"])
+
+
+@pytest.mark.parametrize(("staff", "size"), [(5, 4), (60, 3)])
+def test_hindsight_draws_in_no_busy_employer(staff, size):
+    salaries = [pay("boss", "x" if n == 0 else f"e{n}", 2000, 4 + n / 100) for n in range(staff)]
+    engine = engine_with([*hops("ax bx cx"), *salaries])
+    flows, log_odds = flows_of(engine.index, all_payments(engine)), np.array([5.0] * 3 + [-5.0] * staff)
+    guilt_by_company = RingModel([lambda rows: np.where(np.arange(len(rows)) < 4, 5.0, -5.0)])
+    (ring,) = find_rings(engine.index, flows, log_odds, np.full(len(flows), np.nan), guilt_by_company)
+    assert len(ring.payments) == size
