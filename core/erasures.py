@@ -51,7 +51,7 @@ class Erasures:
 
     def __init__(self, home: Home) -> None:
         self._path, self.fingerprint = home.path / FILE_NAME, home.cards().fingerprint
-        self._key = hashlib.blake2b(home.secret("hash-key").encode(), person=b"erasures").digest()
+        self._key = hashlib.blake2b(home.secret(home.hash_key.name).encode(), person=b"erasures").digest()
         self._hashes: dict[str, int] = {}
         self._read: tuple[int, ...] | None = None
         self.refresh()

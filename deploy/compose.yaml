@@ -37,6 +37,7 @@ services:
       NEO4J_dbms_security_allow__csv__import__from__file__urls: "false"
       NEO4J_internal_dbms_cypher__ip__blocklist: 0.0.0.0/0,::/0 # no LOAD CSV from any URL
       NEO4J_db_transaction_timeout: 120s
+      NEO4J_db_checkpoint: VOLUME # logs are pruned only at a checkpoint
       NEO4J_server_memory_heap_max__size: 2g
       NEO4J_server_memory_pagecache_size: 1g
     ports: ["127.0.0.1:7687:7687"]

@@ -12,6 +12,7 @@ from .index import LiveIndex
 
 WINDOW = 5 * DAY
 MOST_WALKED = 48
+INNOCENT, _BEYOND_DOUBT = -2.5, -5.5  # log-odds
 FLOW = np.dtype(
     [("payment", "i4"), ("time", "i8"), ("ends", "i4", 2), ("log_amount", "f4"), ("known", "f4"), ("history", "f4", 2)],
     align=True,
@@ -74,7 +75,10 @@ def _sum_nearby(timeline: Timeline, suspicion: Array, out: Array) -> None:
 
 
 @kernel
-def _describe_end(flows: Array, timeline: Timeline, suspicion: Array, nearby: Array, side: int, out: Array) -> None:
+def _describe_end(
+    flows: Array, timeline: Timeline, suspicion: Array, nearby: Array, side: int, out: Array, slow: Array
+) -> None:
+    """`slow` gets the dealings with others, out and in, over as long as a ring that has slowed down takes."""
     flow, place = flows[side >> 1], timeline.places[side]
     far = flow.ends[1 - (side & 1)]
     for later in range(2):
@@ -87,6 +91,11 @@ def _describe_end(flows: Array, timeline: Timeline, suspicion: Array, nearby: Ar
             days = abs(other.time - flow.time) / DAY
             same_pair = other.ends[1 - (other_side & 1)] == far
             out[4 * _PER_WAY] += same_pair and later == 1
+            if days <= 3 * WINDOW / DAY and not same_pair:
+                cells = slow[(other_side & 1) * _PER_WAY_SLOW :]
+                cells[0] += other.known == 0
+                cells[1] = max(cells[1], weight)
+                cells[2] += np.expm1(other.log_amount)
             if days > WINDOW / DAY:
                 out[4 * _PER_WAY + 1] += weight
                 out[4 * _PER_WAY + 2] += 1
@@ -103,35 +112,19 @@ def _describe_end(flows: Array, timeline: Timeline, suspicion: Array, nearby: Ar
 
 
 @kernel
-def _describe_slow_end(flows: Array, timeline: Timeline, suspicion: Array, side: int, out: Array) -> None:
-    """The account's dealings with others, out and in, over as long as a ring that has slowed down takes."""
-    place, far = timeline.places[side], flows[side >> 1].ends[1 - (side & 1)]
-    for step in (-1, 1):
-        for distance in range(1, MOST_WALKED):
-            if not is_near(timeline, place, place + step * distance, 3 * WINDOW):
-                break
-            other_side = timeline.sides[place + step * distance]
-            other, cells = flows[other_side >> 1], out[(other_side & 1) * _PER_WAY_SLOW :]
-            if other.ends[1 - (other_side & 1)] != far:
-                cells[0] += other.known == 0
-                cells[1] = max(cells[1], suspicion[other_side >> 1])
-                cells[2] += np.expm1(other.log_amount)
-
-
-@kernel
 def _describe(flows: Array, timeline: Timeline, suspicion: Array, nearby: Array, chosen: Array, out: Array) -> None:
     for row in range(len(chosen)):
         for end in range(2):
             side, cells = 2 * chosen[row] + end, out[row, _OWN:]
-            _describe_end(flows, timeline, suspicion, nearby, side, cells[end * _PER_END :])
-            _describe_slow_end(flows, timeline, suspicion, side, cells[2 * (_PER_END + end * _PER_WAY_SLOW) :])
+            slow = cells[2 * (_PER_END + end * _PER_WAY_SLOW) :]
+            _describe_end(flows, timeline, suspicion, nearby, side, cells[end * _PER_END :], slow)
 
 
 def candidates(flows: Array, log_odds: Array) -> Array:
     """Flows worth a second look: the mildly suspicious, and whatever is next to a clearly suspicious one."""
     nearby = np.zeros((2 * len(flows), 2), np.float32)
-    _sum_nearby(timeline_of(flows), (log_odds > -2.5).astype(np.float32), nearby)
-    return np.flatnonzero((log_odds > -5.5) | nearby.reshape(-1, 4).any(axis=1))
+    _sum_nearby(timeline_of(flows), (log_odds > INNOCENT).astype(np.float32), nearby)
+    return np.flatnonzero((log_odds > _BEYOND_DOUBT) | nearby.reshape(-1, 4).any(axis=1))
 
 
 def describe_flows(flows: Array, log_odds: Array, suspicion: Array, chosen: Array) -> Array:

@@ -17,7 +17,7 @@ from .sharing import rarity
 FEWEST_FLOWS = 3
 FEWEST_ACCOUNTS = 3
 SUSPICIOUS = 0.4
-_CERTAIN, _INNOCENT = 8.0, -2.5  # log-odds
+_CERTAIN = 8.0  # log-odds
 _BUSY_FLOWS = 50
 _MOST_CREDENTIALS = 24
 # A steady hub has so many flows one way, besides those within a burst's length.
@@ -74,7 +74,8 @@ def _routine(flows: Array, log_odds: Array, suspicious: Array) -> Array:
     """Innocent-looking flows from a busy payer that is above suspicion: a mule's salary draws no employer in."""
     payers = flows["ends"][:, 0]
     counts, suspected = np.bincount(payers)[payers], np.bincount(payers, suspicious)[payers]
-    return (log_odds < _INNOCENT) & (counts >= _BUSY_FLOWS) & (suspected < _TELLING_SHARES[_HUB_FLOWS] * counts)
+    trusted = (counts >= _BUSY_FLOWS) & (suspected < _TELLING_SHARES[_HUB_FLOWS] * counts)
+    return trusted & (log_odds < hindsight.INNOCENT)
 
 
 def _strays_at_hubs(flows: Array, suspicious: Array) -> Array:

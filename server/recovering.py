@@ -41,11 +41,12 @@ def recover(home: Home, author: str, *, new_hash_key: bool) -> dict[str, Any]:
 
 
 def _require_same_past(home: Home, journal: Journal, store: Store) -> None:
-    head = journal.head()
+    if not (head := journal.head()):
+        return
     ours = [entry.event.key() for entry in journal.at([head]).values()]
     theirs = [event.key() for page in store.pages(head - 1, head) for _, event, _ in page]
     edits = store.read(statement("custody/find_edits"), after=head, causes=[ERASURE, UNDO])
-    if head and (edits or theirs not in ([], ours)):
+    if edits or theirs not in ([], ours):
         cause = "has since been erased or taken back" if edits else "Neo4j never got"
         raise RingfenceError(
             f"{home.journal} holds data that {cause}. Move {home.journal.name}* away, to recover all from Neo4j"

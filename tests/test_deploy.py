@@ -34,5 +34,5 @@ def test_ray_and_neo4j_are_as_quiet_as_a_homes_own():
     )
     environment = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]["neo4j"]["environment"]
     for name, value in _SETTINGS.items():
-        if any(word in name for word in ("report", "telemetry", "fleet", "csv", "blocklist")):
+        if any(word in name for word in ("report", "telemetry", "fleet", "csv", "blocklist", "checkpoint")):
             assert environment["NEO4J_" + name.replace("_", "__").replace(".", "_")] == value
