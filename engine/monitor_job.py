@@ -23,7 +23,7 @@ from .host import EngineHost
 from .labelling import latest_label, matured_before, truth_so_far
 from .monitor import DAYS, Monitor, noted
 
-_TURN_SECONDS = 0.2
+_FIRST_TURN_S, _LONGEST_TURN_S = 0.2, 5
 _REST = 50  # times as long as a look took
 _SHORTEST_REST_S, _REST_AFTER_FAILURE_S, _LONGEST_REST_S = 3, 10, 60
 
@@ -36,7 +36,7 @@ class MonitorJob:
         self._monitor, earlier = Monitor(host.engine, self._payments), Monitoring.load(home)
         self._latest, self._flagged = earlier.latest, dict[int, bool]()
         self._of_outcomes = [finding for finding in earlier.findings if finding.kind in ("alert_rate", "precision")]
-        self._reported, self._due = -1, 0.0
+        self._reported, self._due, self._turn_s = -1, 0.0, _FIRST_TURN_S
         msgspec.structs.replace(earlier, caught_up=False).save(home)
 
     def take(self, rows: Array) -> None:
@@ -48,8 +48,10 @@ class MonitorJob:
         began = time.process_time()
         try:
             while self._monitor.step():
-                if time.process_time() - began > _TURN_SECONDS and self._reported < 0:
-                    return  # the first weeks, in turns
+                if time.process_time() - began > self._turn_s and self._reported < 0:
+                    # The first weeks go in turns. These grow, as under load they are rare and new payments fill them.
+                    self._turn_s = min(2 * self._turn_s, _LONGEST_TURN_S)
+                    return
             stepped, report = time.process_time(), self._report()
             self._reported, rest = self._host.position, _REST * (time.process_time() - stepped)
         except Exception as error:

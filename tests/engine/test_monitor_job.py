@@ -26,3 +26,12 @@ def test_precision_follows_labels_and_their_corrections(graph, monkeypatch):
     assert after([]) == (0.1, 0, [(0, 0)])
     assert after([label("p0", 9), label("a1", 9, subject="account"), label("p9", 9)]) == (0.1, 0.5, [(3, 2)])
     assert after([label("p0", 10, fraud=False)]) == (0.1, 0.25, [(2, 1)])
+
+
+def test_it_catches_up_though_payments_come_faster_than_its_first_turns_take_them(graph, monkeypatch):
+    monkeypatch.setattr(monitor_job, "_FIRST_TURN_S", 1e-4)
+    job = monitor_job.MonitorJob(graph.home, host := EngineHost(graph.home, graph.journal.epoch()), graph.store)
+    for day in range(17):
+        graph.journal_only([pay("a", f"b{hour}", 5, 24 * day + hour) for hour in range(24)])
+        job.take(host.catch_up(graph.journal.head()))
+    assert Monitoring.load(graph.home).caught_up
