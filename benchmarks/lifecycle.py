@@ -1,6 +1,6 @@
 """Whether models stay good in production. All but `federation` runs on the simulated bank.
 
-python benchmarks/lifecycle.py [--only detection,swap,evasion,federation] [--data ../shared/data] [--tuning]
+python benchmarks/lifecycle.py [--only detection,swap,retraining,evasion,federation] [--data ../shared/data] [--tuning]
 """
 
 import argparse
@@ -17,6 +17,7 @@ from typing import Any
 
 import grpc
 import numpy as np
+import retraining
 import uvloop
 from harness import RINGFENCE, report, ringfence, serving
 
@@ -41,7 +42,7 @@ from ringfence.training.fit import fit_model
 from ringfence.training.history import History
 from ringfence.training.recipe import Recipe
 
-PARTS = ("detection", "swap", "evasion", "federation")
+PARTS = ("detection", "swap", "retraining", "evasion", "federation")
 CUSTOMERS, HISTORY_DAYS, QUIET_DAYS, WAVE_DAYS, EFFORT = 1200, 40, 30, 4, 0.15
 SEEDS = (4, 5, 6)  # the monitor was developed on 1 to 3 and 100 to 111
 TUNING_PATTERNS = ("card_testing", "skimming", "parcel_texts")
@@ -178,15 +179,18 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--strength", type=float, default=USUAL_STRENGTH, help="the share of customers met each day")
     parser.add_argument("--rate", type=int, default=300, help="payments a second during the swaps")
-    parser.add_argument("--keep", type=Path, help="prepare the home for the swaps here, or use the one that is here")
+    parser.add_argument("--keep", type=Path, help="prepare the homes here, or use those that are here")
     options, figures = parser.parse_args(), dict[str, Any]()
     if not (parts := set(options.only.split(","))) <= set(PARTS):
         parser.error(f"--only takes {', '.join(PARTS)}")
     if "detection" in parts:
         figures |= detection(options.seeds, options.tuning, options.strength)
-    if "swap" in parts:
-        with tempfile.TemporaryDirectory() as scratch:
-            figures |= swap((options.keep or Path(scratch)).absolute(), options.rate)
+    with tempfile.TemporaryDirectory() as scratch:
+        root = (options.keep or Path(scratch)).absolute()
+        if "swap" in parts:
+            figures |= swap(root / "swap", options.rate)
+        if "retraining" in parts:
+            figures |= retraining.measure(root / "retraining")
     if "evasion" in parts:
         import evasion
 
