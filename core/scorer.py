@@ -22,6 +22,7 @@ class Signal:
     text: str
     unit: Literal["count", "number", "amount", "share", "duration", "flag", "log_odds", "odds"] = "count"
     otherwise: str = ""  # said instead when a flag is off, or another value is missing
+    unknown: str = ""  # said when a flag is missing
 
 
 class Grounds(NamedTuple):

@@ -46,7 +46,7 @@ def _singular(text: str) -> str:
 
 def describe(signal: Signal, value: float, qualifier: str = "") -> str:
     if signal.unit == "flag" and math.isnan(value):
-        return f"it is not known whether {signal.text}"
+        return signal.unknown or f"it is not known whether {signal.text}"
     if signal.unit == "flag" and not value:
         return signal.otherwise or f"it is not so that {signal.text}"
     if math.isnan(value):

@@ -26,9 +26,16 @@ PARTY_SIGNALS = (
     Signal("shares_with_fraud", "PARTY shares details with confirmed fraud (weight {})", "number"),
 )
 CREDENTIAL_SIGNALS = (
-    Signal("card_is_new", "the payer has never used this card", "flag", "the card is not new to the payer"),
-    Signal("device_is_new", "the payer has never used this device", "flag", "the device is not new to the payer"),
-    Signal("ip_is_new", "the payer has never used this IP address", "flag", "the IP address is not new to the payer"),
+    *(
+        Signal(
+            f"{code}_is_new",
+            f"the payer has never used this {thing}",
+            "flag",
+            f"the {thing} is not new to the payer",
+            f"there is no {thing} to compare with earlier ones",
+        )
+        for code, thing in (("card", "card"), ("device", "device"), ("ip", "IP address"))
+    ),
     Signal("card_accounts", "{} other accounts have used this card", otherwise="no card was used"),
     Signal("device_accounts", "{} other accounts have used this device", otherwise="no device was given"),
     Signal("ip_accounts", "{} other accounts have used this IP address", otherwise="no IP address was given"),

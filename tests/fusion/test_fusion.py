@@ -12,6 +12,7 @@ from ringfence.fusion.lists import Lists
 from ringfence.fusion.policy import Budget, Weights
 from ringfence.fusion.reasons import Wording, describe
 from ringfence.fusion.trees import from_catboost
+from ringfence.graph.sharing import CREDENTIAL_SIGNALS
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -64,3 +65,4 @@ def test_a_missing_flag_is_not_said_to_be_off():
     signal = Signal("new", "the card is new", "flag", "the card is old")
     said = [describe(signal, value) for value in (1, 0, np.nan)]
     assert said == ["the card is new", "the card is old", "it is not known whether the card is new"]
+    assert describe(CREDENTIAL_SIGNALS[0], np.nan) == "there is no card to compare with earlier ones"
