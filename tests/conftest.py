@@ -1,6 +1,5 @@
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler
 
 import pytest
@@ -131,10 +130,9 @@ def running(bank, tmp_path_factory, request):
     command = Command(tmp_path_factory.mktemp("service") / "home")
     with pytest.MonkeyPatch.context() as patch:
         patch.delenv("NEO4J_URI", raising=False)
-        with ThreadPoolExecutor() as pool, neo4j_for(Home(command.home)):  # so that it starts once
-            importing = pool.submit(command.json, "import", bank / "history")
-            trained, (command.imported,) = request.getfixturevalue("trained"), importing.result()
-            shutil.copytree(trained.path / "models/v1", command.home / "models/v1")
+        with neo4j_for(Home(command.home)):  # so that it starts once
+            command.imported = command.json("import", bank / "history")[0]
+            shutil.copytree(request.getfixturevalue("trained").path / "models/v1", command.home / "models/v1")
             command("model", "promote", "v1")
             command.start()
     yield command

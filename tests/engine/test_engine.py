@@ -42,6 +42,7 @@ def test_batch_size_changes_nothing(model, size, kind):
     np.testing.assert_allclose(parts, whole, rtol=1e-4, atol=1e-4)
 
 
+@pytest.mark.long
 def test_the_same_seed_gives_the_same_model(bank_rows):
     rows = bank_rows[: len(bank_rows) * 3 // 5]
     model, again = (fit_model(rows, rows["time"].max(), Recipe(effort=0.02), print) for _ in range(2))

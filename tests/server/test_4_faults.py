@@ -62,6 +62,7 @@ def test_a_killed_engine_is_replaced(running, client):
     assert not after.degraded and "before-kill" in cites(after)
 
 
+@pytest.mark.long
 def test_scoring_goes_on_while_neo4j_is_down(running, client):
     own = (p for p in psutil.Process().children(recursive=True) if p.name() == "java" and p.status() != "zombie")
     next(process for process in own if f"--home-dir={running.home}/neo4j" in process.cmdline()).kill()

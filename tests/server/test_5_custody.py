@@ -3,6 +3,7 @@
 import threading
 import zipfile
 
+import pytest
 from helpers import payment, settled
 from keeping import left_in_files
 
@@ -11,6 +12,7 @@ from ringfence.core.home import Home
 TRACES = ["customer-ursula", "ursulas-account", "ursulas-phone", "for the oncologist"]
 
 
+@pytest.mark.long
 def test_erase_and_back_up_while_scoring(running, client, ask, tmp_path):
     own = {"customer": TRACES[0], "device": TRACES[2], "message": TRACES[3]}
     first = client.score(hers := payment("u1", TRACES[1], "ursulas-shop", "4.00", **own), include_subgraph=True)
